@@ -73,3 +73,24 @@ binary() { echo "$(target_folder)/debug/slotwise"; }
 
 # Every test run selects the whole workspace, so that they all share one build.
 cargo_test() { "${cargo[@]}" test --locked --workspace "$@"; }
+
+# test_program NAME: builds tests/NAME and prints where it is, to be run among its services.
+test_program() {
+    cargo_test --test "$1" --no-run --message-format json-render-diagnostics |
+        sed -n 's/.*"executable":"\([^"]*\/deps\/'"$1"'-[^"]*\)".*/\1/p' | grep . ||
+        die "the tests did not build"
+}
+
+# serve NAME 'READY' COMMAND...: starts a service, logging to $scratch, and waits until READY succeeds.
+serve() {
+    local name=$1 ready=$2
+    shift 2
+    "$@" >"$scratch/$name.log" 2>&1 &
+    for _ in $(seq 600); do
+        eval "$ready" >/dev/null 2>&1 && return
+        kill -0 $! 2>/dev/null || break
+        sleep 0.2
+    done
+    tail -20 "$scratch/$name.log" >&2
+    die "$name did not start"
+}
