@@ -4,7 +4,8 @@
 //! I/O; `shell` carries its decisions out, with one `attempt` worker each. A command runs under a
 //! `supervisor`, a detached process that keeps its output and its exit status on disk, so that it
 //! does not matter to a task whether the agent is there. `discovery` finds the hardware, and
-//! `health` decides which GPUs are fit for work.
+//! `health` decides which GPUs are fit for work. The parts with no I/O are public, so that the
+//! server's simulation can drive them.
 
 mod admission;
 mod attempt;
@@ -17,14 +18,14 @@ mod error;
 mod files;
 mod health;
 mod offers;
-mod outbox;
+pub mod outbox;
 mod procfs;
 mod rules;
 mod runtime;
 mod s3;
 mod server;
 mod shell;
-mod state;
+pub mod state;
 mod store;
 mod supervisor;
 mod tunnel;
@@ -35,7 +36,7 @@ use std::time::SystemTime;
 
 pub use config::{Admission, Config, Nodes, RuntimeChoice};
 pub use discovery::this_machine;
-pub use error::Error;
+pub use error::{Error, Failure};
 pub use rules::read_rules;
 pub use shell::run;
 use slotwise_units::Timestamp;

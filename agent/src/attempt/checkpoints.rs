@@ -13,7 +13,7 @@ use crate::files::Filter;
 use crate::files::selection::Selection;
 use crate::runtime::{Layout, Progress};
 use crate::s3::{self, Bucket};
-use crate::state::Order;
+use crate::state::{Life, Order};
 
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 /// Times of change are known to the second, so a file this fresh may change again unnoticed.

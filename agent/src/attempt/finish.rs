@@ -17,7 +17,7 @@ use crate::files::selection::Selection;
 use crate::files::{Filter, Folder, archive, pipe};
 use crate::runtime::Progress;
 use crate::s3::{self, Bucket};
-use crate::state::Order;
+use crate::state::{Life, Order};
 use crate::supervisor::Outcome;
 
 /// How long uploads may go on once an attempt has been told to stop and give up its GPUs.

@@ -1,7 +1,4 @@
-//! One attempt's life on the node: prepare, wait at the barrier, run, upload, report.
-//!
-//! Each step can be done again, and the disk says which have been. So a worker that is started for
-//! an attempt found after a restart needs nothing but the attempt's id.
+//! The steps of one attempt on the node, which [`Life`] puts in order.
 
 mod checkpoints;
 mod finish;
@@ -20,7 +17,7 @@ use std::sync::atomic::AtomicBool;
 
 use slotwise_api::agent::{AttemptSample, Ending, Fault, Launch, Phase};
 use slotwise_slots::Gpu;
-use slotwise_units::AttemptId;
+use slotwise_units::{AttemptId, GpuUuid};
 use tokio::sync::{mpsc, watch};
 
 use crate::dependencies::Cache;
@@ -28,9 +25,9 @@ use crate::error::{Failure, OrFail};
 use crate::health::Gpus;
 use crate::runtime::{Progress, Runtime};
 use crate::server::{Routes, Server};
-use crate::state::{Order, preparing};
+use crate::state::{Life, Order, preparing};
 use crate::store::{Place, Store, read_json, write_json};
-use crate::supervisor::{Outcome, Supervisor};
+use crate::supervisor::{Outcome, Plan, Supervisor};
 use checkpoints::Checkpoints;
 pub use hardware::gpus_in_use;
 use log::Log;
@@ -108,7 +105,7 @@ pub fn worker(
         place,
         progress,
     };
-    (handle, Box::pin(worker.run()))
+    (handle, Box::pin(async move { worker.live().await }))
 }
 
 /// Never an end, which only a worker may report, once the server has the whole log.
@@ -118,31 +115,58 @@ pub fn phase_on_disk(place: &Place) -> Phase {
         .map_or_else(preparing, |since| Phase::Running { since })
 }
 
-impl Worker {
-    async fn run(self) {
-        let live = async {
-            let ending = match read_json(&self.record(ENDING)) {
-                Ok(ending) => ending,
-                Err(_) => self.live().await,
-            };
-            // Without it, a restarted agent only does the uploads again.
-            let _ = write_json(&self.record(ENDING), &ending);
-            self.context.runtime.release(&self.place).await;
-            self.log.close();
-            ending
-        };
-        let (ending, _) =
-            tokio::join!(live, self.unless(Order::Abandon, self.log.ship(&self.routes)));
-        self.report(Phase::Ended(ending));
+impl Life for Worker {
+    type Plan = (Plan, Vec<GpuUuid>);
+
+    fn orders(&self) -> &watch::Receiver<Order> {
+        &self.order
     }
 
-    async fn live(&self) -> Ending {
-        let used_before = self.supervisor.usage();
-        if !self.supervisor.has_begun().await
-            && let Err(failure) = self.start().await
-        {
-            return self.ending(self.release_gpus(failure.into()).await);
+    fn reach(&self, phase: Phase) {
+        let _ = self.progress.send((self.id, phase));
+    }
+
+    fn recorded_ending(&self) -> Option<Ending> {
+        read_json(&self.record(ENDING)).ok()
+    }
+
+    async fn has_begun(&self) -> bool {
+        self.supervisor.has_begun().await
+    }
+
+    async fn clear(&self) -> Result<(), Failure> {
+        if self.place.records.exists() {
+            self.dismiss_installer().await;
+            self.context.runtime.release(&self.place).await;
         }
+        let (records, root) = (self.place.records.clone(), self.place.root.clone());
+        let clear =
+            move || crate::store::remove_tree(&root).and_then(|()| fs::create_dir_all(records));
+        crate::blocking(clear).await.or_fail(Fault::Start, "create the attempt's folder")
+    }
+
+    async fn get_ready(&self) -> Result<Self::Plan, Failure> {
+        self.prepare().await
+    }
+
+    async fn tidy(&self) {
+        self.dismiss_installer().await;
+    }
+
+    async fn claim(&self, (_, gpus): &Self::Plan) -> Result<(), Failure> {
+        self.claim_gpus(gpus.clone()).await
+    }
+
+    fn launch(&self, (plan, _): &Self::Plan) -> Result<(), Failure> {
+        self.supervisor.start(plan).or_fail(Fault::Start, "start a supervisor")
+    }
+
+    async fn give_up(&self, failure: Failure) -> Ending {
+        self.ending(self.release_gpus(failure.into()).await)
+    }
+
+    async fn see_through(&self, adopted: bool) -> Ending {
+        let used_before = adopted.then(|| self.supervisor.usage()).flatten();
         // After a power cut these files may be empty, but then the command is lost as well.
         let launch: Option<Launch> = read_json(&self.record(LAUNCH)).ok();
         let layout = read_json(&self.record(LAYOUT)).ok();
@@ -161,36 +185,19 @@ impl Worker {
         self.ending(outcome)
     }
 
-    async fn start(&self) -> Result<(), Failure> {
-        self.clear_earlier_try().await?;
-        let ready = async {
-            let (plan, gpus) = self.prepare().await?;
-            self.report(Phase::Ready);
-            self.ordered(Order::Run).await;
-            Ok((plan, gpus))
-        };
-        let plan = self.unless(Order::Stop, ready).await;
-        self.dismiss_installer().await;
-        let (plan, gpus) = plan.unwrap_or_else(|| Err(Failure::stopped()))?;
-        self.claim_gpus(gpus).await?;
-        if *self.order.borrow() >= Order::Stop {
-            return Err(Failure::stopped());
-        }
-        self.supervisor.start(&plan).or_fail(Fault::Start, "start a supervisor")
+    async fn wrap_up(&self, ending: &Ending) {
+        // Without it, a restarted agent only does the uploads again.
+        let _ = write_json(&self.record(ENDING), ending);
+        self.context.runtime.release(&self.place).await;
+        self.log.close();
     }
 
-    /// An agent that was killed while preparing may have left anything half done.
-    async fn clear_earlier_try(&self) -> Result<(), Failure> {
-        if self.place.records.exists() {
-            self.dismiss_installer().await;
-            self.context.runtime.release(&self.place).await;
-        }
-        let (records, root) = (self.place.records.clone(), self.place.root.clone());
-        let clear =
-            move || crate::store::remove_tree(&root).and_then(|()| fs::create_dir_all(records));
-        crate::blocking(clear).await.or_fail(Fault::Start, "create the attempt's folder")
+    async fn ship_log(&self) {
+        self.log.ship(&self.routes).await;
     }
+}
 
+impl Worker {
     /// Waits for the command's end, which it brings about if told to, if one of its GPUs fails, or if
     /// `objection` has one.
     async fn follow(&self, objection: impl Future<Output = Failure>) -> Outcome {
@@ -213,7 +220,7 @@ impl Worker {
         let news = || {
             if !announced && let Some(since) = self.supervisor.started_at() {
                 announced = true;
-                self.report(Phase::Running { since });
+                self.reach(Phase::Running { since });
             }
             self.log.has_grown();
         };
@@ -222,34 +229,14 @@ impl Worker {
         Outcome { failure: verdict.or(outcome.failure), ..outcome }
     }
 
-    async fn ordered(&self, least: Order) {
-        if self.order.clone().wait_for(|order| *order >= least).await.is_err() {
-            // The shell is gone, and this worker is about to be. That must not pass for an order.
-            std::future::pending::<()>().await;
-        }
-    }
-
-    /// Does `work`, but drops it at `order`.
-    async fn unless<T>(&self, order: Order, work: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            () = self.ordered(order) => None,
-            result = work => Some(result),
-        }
-    }
-
     fn record(&self, name: &str) -> PathBuf {
         self.place.records.join(name)
-    }
-
-    fn report(&self, phase: Phase) {
-        let _ = self.progress.send((self.id, phase));
     }
 }
 
 impl Progress for Worker {
     fn activity(&self, activity: &str) {
-        self.report(Phase::Preparing { activity: activity.to_owned() });
+        self.reach(Phase::Preparing { activity: activity.to_owned() });
     }
 
     fn note(&self, note: &str) {

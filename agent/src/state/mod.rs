@@ -1,5 +1,6 @@
 //! The agent's decisions: what follows from what the server wants and what has happened. No I/O.
 
+mod life;
 #[cfg(test)]
 mod tests;
 
@@ -7,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use slotwise_api::agent::{AttemptReport, Desired, Ending, Fault, Goal, Phase, Wanted};
 use slotwise_units::{AttemptId, Timestamp};
+
+pub use life::Life;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
