@@ -1,8 +1,8 @@
 //! Jobs that are kept to be opened again: templates, shared drafts, and those of earlier runs.
 
-use slotwise_api::{NewTemplateVersion, ProblemCode, Submission, Team, TemplateVersion};
+use slotwise_api::{NewTemplateVersion, ProblemCode, RunSource, Submission, Team, TemplateVersion};
 use slotwise_spec::limits::MAX_SPEC_BYTES;
-use slotwise_spec::{self as spec, Format};
+use slotwise_spec::{self as spec, Format, Overrides};
 use slotwise_units::{Bytes, Priority};
 
 use crate::admission::{not_valid, uploaded};
@@ -18,6 +18,14 @@ const MAX_KEPT_JOB: Bytes = Bytes::mib(8);
 const MOST_TEMPLATES: usize = 200;
 const MOST_VERSIONS: u32 = 1000;
 const LONGEST_NOTE: usize = 200;
+
+pub async fn source_of(app: &App, head: &RunHead, reader: &Account) -> Result<RunSource> {
+    let text = app.store.run_source(head.key).await?.unwrap_or_default();
+    // Only those who could run it again, as people pass keys that way.
+    let run = if reader.acts_for(head.team) { app.store.run(head.key).await? } else { None };
+    let Overrides { set, set_string, .. } = run.map(|run| run.info.job.values).unwrap_or_default();
+    Ok(RunSource { text, values: set.into_iter().chain(set_string).collect() })
+}
 
 /// What would submit the run's job again.
 pub async fn submission_of(app: &App, head: RunHead) -> Result<Submission> {

@@ -48,7 +48,7 @@ signedIn("a pipeline that fails halfway says where and why, and a restart goes o
     ["train", `echo begun; if ${hold.wait}; then seq 30; echo no such file; exit 7; fi`, ["prepare"]],
     ["report", "echo reported", ["train"]],
   ]);
-  const id = await server.submit(text);
+  const { id } = await server.call("POST", "/runs", { text, set: { rate: "<b>1e-4" } });
   await tab.open(`/runs/${id}`);
   await tab.sees(".graph button", /prepare\s+completed\s+train\s+running\s+, after prepare\s+report\s+waiting for input/);
   await tab.sees(".log", /begun/);
@@ -59,6 +59,7 @@ signedIn("a pipeline that fails halfway says where and why, and a restart goes o
   await tab.sees(".event", /^The run failed\ntrain failed: exit code 7\ntrain started\n[^]*admin submitted the run$/);
   await tab.click("Spec");
   await until(async () => assert.equal(await tab.page.locator(".source code").textContent(), text));
+  await tab.sees(".details .facts", /^rate\s+<b>1e-4$/);
 
   await tab.click("Restart");
   await tab.sees(".facts", new RegExp(`Restart of\\s+${id}`));

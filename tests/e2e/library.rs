@@ -27,9 +27,10 @@ fn greeting(word: &str) -> String {
 #[test]
 fn leads_publish_templates_and_their_team_runs_any_version() {
     let site = Site::up(TWO_NODES);
-    let [lead, member] = ["lea", "mo"].map(|name| add_member(&site, name, "vision"));
+    let [lead, member, viewer] = ["lea", "mo", "vi"].map(|name| add_member(&site, name, "vision"));
     let stranger = add_member(&site, "sam", "speech");
     site.ok(&["team", "add", "vision", "lea", "--role", "lead"]);
+    site.ok(&["team", "add", "vision", "vi", "--role", "viewer"]);
     site.write("say.sh", "echo $1 {{ who }}");
     for word in ["hello", "goodbye"] {
         site.write("greet.yaml", &greeting(word));
@@ -51,6 +52,9 @@ fn leads_publish_templates_and_their_team_runs_any_version() {
     let again = body(call(&site, &lead, "GET /runs/greet-2/submission", &Value::Null));
     assert_eq!(again["files"], json!({ "say.sh": "echo $1 {{ who }}" }));
     assert_eq!(again["set"], json!({ "who": "you" }));
+    let values =
+        |token| body(call(&site, token, "GET /runs/greet-2/source", &Value::Null))["values"].take();
+    assert_eq!((values(&member), values(&viewer)), (json!({ "who": "you" }), json!({})));
 
     site.write("broken.yaml", "workflow: {name: x}");
     for (token, arguments, status, expected) in [

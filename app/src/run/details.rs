@@ -120,7 +120,11 @@ fn Spec(id: RunId) -> impl IntoView {
         },
     );
     loaded(source, |source| {
+        let has_values = !source.values.is_empty();
+        let values = source.values.into_iter();
+        let values = values.map(|(key, value)| view! { <div><dt>{key}</dt><dd>{value}</dd></div> });
         view! {
+            {has_values.then(|| view! { <dl class="facts" aria-label="Template values">{values.collect_view()}</dl> })}
             <pre class="source scrolls" role="group" aria-label="The submitted text" tabindex="0">
                 <code>{source.text}</code>
             </pre>

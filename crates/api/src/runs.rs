@@ -135,6 +135,8 @@ pub struct AttemptView {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct RunSource {
     pub text: String,
+    /// The template's values, as they were given. Empty for the team's viewers.
+    pub values: BTreeMap<String, String>,
 }
 
 /// The data of each server-sent event about a run. The first is the run itself, and the stream

@@ -21,7 +21,7 @@ use crate::error::{Refusal, Result};
 use crate::model::Folder;
 use crate::secrets::new_id;
 use crate::store::Account;
-use crate::{admission, job_files, run_view};
+use crate::{admission, job_files, library, run_view};
 
 /// Where a job would run, when it would start and what it would cost
 #[utoipa::path(post, path = "/api/v1/previews", tag = "runs", responses((status = OK, body = Previewed)))]
@@ -73,8 +73,8 @@ pub async fn source(
     Extension(account): Extension<Account>,
     Path(id): Path<RunId>,
 ) -> Result<Json<RunSource>> {
-    let text = app.store.run_source(app.visible_run(&id, &account).await?.key).await?;
-    Ok(Json(RunSource { text: text.unwrap_or_default() }))
+    let head = app.visible_run(&id, &account).await?;
+    Ok(Json(library::source_of(&app, &head, &account).await?))
 }
 
 /// Cancel a run. It reads as canceled once its tasks have stopped
