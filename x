@@ -7,7 +7,7 @@ cd "$(dirname "$0")"
 
 WASM=wasm32-unknown-unknown
 EVERYDAY_SUITES=(rust parity browser)
-SERVICE_SUITES=(postgres prometheus docker numa)
+SERVICE_SUITES=(postgres prometheus docker numa systemd package)
 
 usage() {
     cat <<END
@@ -20,7 +20,8 @@ usage() {
                      Measure the scheduler, on the traces in that folder or \$SLOTWISE_TRACES
 ./x bench editor [NODES [QUEUED]]
                      Measure typing in Chromium, against a busy pool
-./x lint             Check formatting, clippy's lints and the scripts' types
+./x package          Build with optimisation, and pack that as a tarball and a .deb
+./x lint             Check formatting, clippy's lints, the scripts' types and the licences
 ./x setup            Only install what a build needs, as before \`cargo install\`
 END
 }
@@ -129,6 +130,13 @@ bench_editor() {
     SLOTWISE=$(target_folder)/release/slotwise node tests/browser/bench/editor.js "$@"
 }
 
+package() {
+    setup
+    say "Building with optimisation; the first time takes many minutes"
+    "${cargo[@]}" build --locked --release
+    scripts/package "$(target_folder)/release/slotwise" "$(target_folder)/package"
+}
+
 lint() {
     setup
     say "Checking the format"
@@ -139,6 +147,10 @@ lint() {
         npm_install $folder
         npm --prefix $folder run --silent check
     done
+    say "Checking the licences"
+    PATH=$PATH:$cache/deny/bin
+    has cargo-deny || conda_install "$cache/deny" cargo-deny || cargo install --locked --root "$cache/deny" cargo-deny
+    cargo-deny --locked check licenses
     say "Running clippy"
     "${cargo[@]}" clippy --locked --workspace --all-targets --test '*' -- -D warnings
     say "Running clippy on the browser's half"
@@ -150,6 +162,7 @@ case ${1:-} in
 up) up "${@:2}" ;;
 test) run_tests "${@:2}" ;;
 bench) bench "${@:2}" ;;
+package) package ;;
 lint) lint ;;
 setup) setup ;;
 -h | --help | help) usage ;;

@@ -28,6 +28,28 @@ add_python() {
     ln -s python3 "$1/usr/bin/python"
 }
 
+# With /postgres/start, which takes the variables and the folder that the official image does.
+add_postgres() {
+    local home=${postgres_bin%/bin} data=/var/lib/postgresql/data
+    local files=("$postgres_bin"/{initdb,postgres,pg_isready} "$home"/lib/{plpgsql,dict_snowball}.so)
+    add_libraries "$1" "${files[@]}"
+    cp -aL --parents "${files[@]}" "/usr/share/postgresql/${home##*/}" -t "$1"
+    cp -L --parents /usr/share/zoneinfo/UTC "$1"
+    install -d -o 1234 -m 700 "$1"{$data,/var/run/postgresql}
+    ln -s "$postgres_bin" "$1/postgres"
+    cat >"$1$postgres_bin/start" <<END
+#!/bin/sh -e
+if [ ! -e $data/PG_VERSION ]; then
+    echo "\$POSTGRES_PASSWORD" >/tmp/password
+    initdb --no-sync --no-locale -E UTF8 -U "\$POSTGRES_USER" --pwfile /tmp/password $data
+    echo "CREATE DATABASE \$POSTGRES_USER" | postgres --single -D $data postgres
+    echo 'host all all all scram-sha-256' >$data/pg_hba.conf
+fi
+exec postgres -D $data -h '*'
+END
+    chmod +x "$1$postgres_bin/start"
+}
+
 # image_archive NAME FOLDER CONFIG: writes what `docker save` would. CONFIG is the image's, in JSON.
 image_archive() {
     local parts machine

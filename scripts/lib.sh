@@ -46,6 +46,14 @@ npm_install() {
         npm --prefix "$1" ci --no-audit --no-fund >&2
 }
 
+# Sets `postgres_bin` to the folder of the newest PostgreSQL server.
+need_postgres() {
+    newest() { { ls -dv /usr/lib/postgresql/*/bin/initdb || command -v initdb || true; } 2>/dev/null | tail -1; }
+    [ -n "$(newest)" ] || apt_install postgresql
+    export postgres_bin
+    postgres_bin=$(dirname "$(newest)")
+}
+
 # in_background COMMAND...: keeps its output for await_background, and ends it if the script ends first.
 in_background() {
     background_log=$(mktemp)

@@ -1,5 +1,6 @@
 //! Real containers, a real registry and a real S3 server. `scripts/test-docker` provides them.
 
+mod compose;
 mod containers;
 mod hardware;
 mod images;

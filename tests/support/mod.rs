@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 pub use gate::Gate;
 pub use process::{Outcome, Process};
-pub use site::Site;
+pub use site::{BINARY, Site};
 pub use terminal::Terminal;
 
 /// Only a failing test waits this long, so it can be generous.
