@@ -4,6 +4,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::Context;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
@@ -36,6 +37,15 @@ pub fn run(service: impl Future<Output = Result>) -> Result {
     // Everything is written to survive a kill, so there is nothing to wait for.
     runtime.shutdown_background();
     outcome
+}
+
+/// Each agent takes a file, and many systems allow a process 1,024 until it asks for more.
+pub fn raise_open_file_limit() {
+    let raised = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    if let Err(error) = raised {
+        tracing::warn!("cannot raise the limit on open files, which bounds the agents: {error}");
+    }
 }
 
 /// Also returns the address at which this machine reaches the socket.

@@ -1,5 +1,7 @@
 //! From what a user sent to a run: the server's own check of the text, and of all that it refers to.
 
+use std::ops::ControlFlow;
+
 use slotwise_api::{Previewed, Problem, ProblemCode, Status, Submission, Submitted};
 use slotwise_plan::{self as plan, FORECAST_STEPS, History, SUGGESTION_STEPS};
 use slotwise_scheduler::Run;
@@ -7,9 +9,10 @@ use slotwise_spec::limits::MAX_DIAGNOSTICS;
 use slotwise_spec::{
     self as spec, Checked, Diagnostic, LocatedDiagnostic, Source, TaskSpans, Workflow,
 };
-use slotwise_units::{RunId, UserId};
+use slotwise_units::{RunId, Timestamp, UserId};
 
 use crate::app::{App, off_thread};
+use crate::audit_log::Asked;
 use crate::blobs::Blob;
 use crate::control::{Candidate, Control, Venues};
 use crate::error::{Refusal, Result};
@@ -62,16 +65,49 @@ async fn with_history(app: &App, candidate: Candidate) -> Result<Candidate> {
     Ok(candidate)
 }
 
-async fn enter(app: &App, candidate: Candidate) -> Result<Submitted> {
-    let candidate = with_history(app, candidate).await?;
-    let submit = |control: &mut Control, now| {
-        let warnings = control.budget_warning(&candidate, now).into_iter().collect();
-        Ok(Submitted { id: control.submit(candidate, now)?, diagnostics: Vec::new(), warnings })
-    };
-    app.control.call(submit).await?
+/// Most jobs take one call of the control loop: a second is needed only if their team, whose history
+/// they must bring, was guessed wrong.
+async fn enter(app: &App, mut candidate: Candidate, asked: Asked) -> Result<Submitted> {
+    let mut guess = candidate.likely_team();
+    loop {
+        if let Some(team) = guess {
+            candidate.history = app.store.job_history(team, &candidate.job.workflow.name).await?;
+        }
+        let asked = asked.clone();
+        let entered = app.control.call(move |control, now| match control.team_for(&candidate) {
+            Ok(team) if Some(team) != guess => ControlFlow::Continue((Some(team), candidate)),
+            _ => ControlFlow::Break(let_in(control, candidate, &asked, now)),
+        });
+        match entered.await? {
+            ControlFlow::Continue(again) => (guess, candidate) = again,
+            ControlFlow::Break(submitted) => return submitted,
+        }
+    }
 }
 
-pub async fn submit(app: &App, account: Account, submission: Submission) -> Result<Submitted> {
+fn let_in(
+    control: &mut Control,
+    candidate: Candidate,
+    asked: &Asked,
+    now: Timestamp,
+) -> Result<Submitted> {
+    let warnings = control.budget_warning(&candidate, now).into_iter().collect();
+    let earlier = candidate.job.restart_of.clone();
+    let id = control.submit(candidate, now)?;
+    let note = match earlier {
+        Some(earlier) => format!("Restarted {earlier} as {id}"),
+        None => format!("Submitted {id}"),
+    };
+    control.audit(asked.entry(&note, now));
+    Ok(Submitted { id, diagnostics: Vec::new(), warnings })
+}
+
+pub async fn submit(
+    app: &App,
+    account: Account,
+    submission: Submission,
+    asked: Asked,
+) -> Result<Submitted> {
     let key = submission_key(&submission)?;
     let valid = check(submission, spec::check_submission).await?;
     if let Some(key) = &key
@@ -92,11 +128,16 @@ pub async fn submit(app: &App, account: Account, submission: Submission) -> Resu
         ..Job::default()
     };
     let candidate = Candidate { submission: key, ..candidate(account, &submission, job) };
-    Ok(Submitted { diagnostics, ..enter(app, candidate).await? })
+    Ok(Submitted { diagnostics, ..enter(app, candidate, asked).await? })
 }
 
 /// Submits the same job again as `account`, with the groups that completed left as they are.
-pub async fn restart(app: &App, account: Account, head: RunHead) -> Result<Submitted> {
+pub async fn restart(
+    app: &App,
+    account: Account,
+    head: RunHead,
+    asked: Asked,
+) -> Result<Submitted> {
     let summary = head.summary;
     if !matches!(summary.status, Status::Failed | Status::Canceled) {
         return Err(Refusal::conflict(format!(
@@ -120,7 +161,7 @@ pub async fn restart(app: &App, account: Account, head: RunHead) -> Result<Submi
         return Err(Refusal::invalid(problem));
     }
     let source = app.store.run_source(head.key).await?.unwrap_or_default();
-    enter(app, Candidate::again(account, summary, source, job)).await
+    enter(app, Candidate::again(account, summary, source, job), asked).await
 }
 
 /// A click on Restart must not hand someone else's code what is the clicker's alone.

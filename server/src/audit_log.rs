@@ -5,12 +5,44 @@ use std::net::IpAddr;
 use std::sync::Mutex;
 
 use slotwise_api::AuditEntry;
-use slotwise_units::Seconds;
+use slotwise_units::{Seconds, Timestamp, UserName};
 
 use crate::error::with_causes;
 use crate::store::Store;
 use crate::throttle::{Throttle, source};
 
+/// In characters, for a path and for a note.
+const LONGEST_TEXT: usize = 500;
+
+/// All of an entry that is known before its request is carried out.
+#[derive(Debug, Clone)]
+pub struct Asked {
+    pub user: Option<UserName>,
+    pub address: Option<IpAddr>,
+    pub request: String,
+}
+
+impl Asked {
+    pub fn entry(&self, note: &str, at: Timestamp) -> AuditEntry {
+        AuditEntry {
+            id: 0,
+            at,
+            user: self.user.clone(),
+            address: self.address.map(|address| address.to_string()),
+            request: tidy(&self.request),
+            note: tidy(note),
+            refused: false,
+        }
+    }
+}
+
+/// One line of bounded length, whatever a user put in it.
+fn tidy(text: &str) -> String {
+    let kept = text.chars().take(LONGEST_TEXT).map(|c| if c.is_control() { ' ' } else { c });
+    kept.chain(text.chars().nth(LONGEST_TEXT).map(|_| '…')).collect()
+}
+
+/// For entries that do not go in with their change, as those of the control loop's frequent ones do.
 pub struct AuditLog {
     waiting: Mutex<Vec<AuditEntry>>,
     writing: tokio::sync::Mutex<()>,

@@ -78,6 +78,11 @@ impl RunInfo {
 }
 
 impl Job {
+    /// Without the spare room that parsing leaves in each list, which is a third of a small job.
+    pub fn compact(self) -> Self {
+        self.clone()
+    }
+
     /// Whether a task's output comes to the server: unless it only goes to URLs, and no task reads it.
     pub fn keeps_output(&self, task: TaskIndex) -> bool {
         let mut inputs = self.workflow.tasks.iter().flat_map(|task| &task.inputs);

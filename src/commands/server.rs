@@ -34,6 +34,7 @@ fn postgres_url(url: &str) -> std::result::Result<String, &'static str> {
 pub fn run(args: ServerArgs, output: Output) -> Result {
     let data = folders::data(args.data, "server")?;
     service::run(async {
+        service::raise_open_file_limit();
         let (listener, address) = service::listen(&args.listen).await?;
         let front = args.front.at(address)?;
         let server = Server::open(Config {

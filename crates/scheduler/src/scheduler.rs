@@ -87,6 +87,14 @@ impl Scheduler {
         step.finish()
     }
 
+    /// The first part of [`Self::apply_all`], for events that come one by one and are to share its
+    /// pass over the queue.
+    pub fn take_in(&mut self, events: Vec<Event>, now: Timestamp) -> Vec<Change> {
+        let mut step = Step::new(self, now);
+        events.into_iter().for_each(|event| step.handle(event));
+        step.into_changes()
+    }
+
     /// Follows another scheduler, deciding nothing.
     pub fn absorb(&mut self, change: &Change) {
         match change {

@@ -96,7 +96,7 @@ impl Control {
             let event = Event::NodeUpdated(entry.node(pool.config()));
             batches.entry(entry.pool.clone()).or_default().push(event);
             self.effects.writes.push(Write::Node(entry.clone().into()));
-            self.nodes.insert(name, entry);
+            self.nodes.insert(entry);
         }
         self.schedule_all(batches, now);
     }
@@ -143,7 +143,7 @@ impl Control {
         batches.entry(entry.pool.clone()).or_default().extend(events);
         if self.nodes.get(&name) != Some(&entry) {
             self.effects.writes.push(Write::Node(entry.clone().into()));
-            self.nodes.insert(name, entry);
+            self.nodes.insert(entry);
         }
         Ok(())
     }

@@ -78,9 +78,7 @@ impl Control {
         agent: &AgentId,
         offered: &BTreeSet<NodeName>,
     ) -> impl Iterator<Item = (&NodeName, &NodeEntry)> {
-        self.nodes
-            .iter()
-            .filter(move |(name, node)| node.agent == *agent && !offered.contains(*name))
+        self.nodes.of_agent(agent).filter(move |(name, _)| !offered.contains(*name))
     }
 
     /// Whether the node has anything that a new one of its agent would not.

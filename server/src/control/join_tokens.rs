@@ -79,7 +79,7 @@ impl Control {
 
     pub fn join_token_views(&self, now: Timestamp) -> Vec<JoinTokenView> {
         let mut joined = BTreeMap::<&str, Vec<NodeName>>::new();
-        for (name, node) in &self.nodes {
+        for (name, node) in self.nodes.iter() {
             if let Some(membership) = self.memberships.get(&node.agent) {
                 joined.entry(&membership.token).or_default().push(name.clone());
             }

@@ -125,7 +125,7 @@ impl Control {
                 return Err(Refusal::new(ProblemCode::Forbidden, revoked.explain()));
             }
             Some((Some(_), _)) => {}
-            None if self.nodes.values().all(|node| node.agent != hello.agent) => {}
+            None if self.nodes.of_agent(&hello.agent).next().is_none() => {}
             _ => {
                 return Err(Refusal::conflict(
                     "an agent with this identity has joined under another credential. Give this one \

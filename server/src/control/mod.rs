@@ -19,6 +19,7 @@ mod readout;
 mod revisions;
 #[cfg(test)]
 pub mod rig;
+mod roster;
 mod runs;
 pub mod shell;
 #[cfg(test)]
@@ -35,11 +36,12 @@ pub use readout::Readout;
 pub use revisions::{PoolCopy, Revision};
 pub use runs::Candidate;
 use slotwise_api::agent::{AgentId, ClusterId, Desired, GpuReading};
-use slotwise_api::{NodeFacts, PoolEvent, Team, TeamBudget};
+use slotwise_api::{AuditEntry, NodeFacts, PoolEvent, Team, TeamBudget};
 use slotwise_scheduler::{Change, Event, Scheduler, Snapshot};
 use slotwise_units::{NodeName, PoolName, RunId, RunKey, Timestamp, UserId};
 
 use self::pools::Pool;
+use self::roster::Roster;
 use crate::joining::{JoinToken, Membership};
 use crate::ledger::Books;
 use crate::model::{NodeEntry, RunInfo, Volume};
@@ -82,7 +84,7 @@ pub struct Control {
     teams: Vec<Team>,
     /// In the order in which they were made.
     pools: Vec<Pool>,
-    nodes: BTreeMap<NodeName, NodeEntry>,
+    nodes: Roster,
     /// The latest of each node's, with when they came.
     readings: BTreeMap<NodeName, (Timestamp, Vec<GpuReading>)>,
     /// By their hashes.
@@ -100,9 +102,13 @@ pub struct Control {
     last_key: RunKey,
     last_numbers: BTreeMap<String, u64>,
     volumes: BTreeMap<String, Volume>,
+    /// Each of `runs` that has a volume, after that volume's id.
+    volume_users: BTreeSet<(String, RunKey)>,
     books: Books,
     /// The agents whose list of attempts has changed since they were last sent it.
     outdated: BTreeSet<LinkId>,
+    /// During a batch, the pools that are owed a pass over their queues.
+    passes_owed: Option<BTreeSet<PoolName>>,
     effects: Effects,
 }
 
@@ -126,7 +132,7 @@ impl Control {
             identity,
             teams,
             pools: Vec::new(),
-            nodes: nodes.into_iter().map(|node| (node.offer.machine.name.clone(), node)).collect(),
+            nodes: nodes.into_iter().collect(),
             readings: BTreeMap::new(),
             join_tokens: join_tokens.into_iter().map(|token| (token.hash.clone(), token)).collect(),
             memberships: memberships.into_iter().map(|it| (it.agent.clone(), it)).collect(),
@@ -138,8 +144,10 @@ impl Control {
             last_key: last_key.unwrap_or(RunKey(0)),
             last_numbers,
             volumes: volumes.into_iter().map(|volume| (volume.id.clone(), volume)).collect(),
+            volume_users: BTreeSet::new(),
             books: Books::new(books, now),
             outdated: BTreeSet::new(),
+            passes_owed: None,
             effects: Effects::default(),
         };
         let mut records = BTreeMap::<PoolName, Vec<_>>::new();
@@ -184,6 +192,23 @@ impl Control {
         }
     }
 
+    /// Takes all that `work` does as having happened at once. A pass over a queue costs far more
+    /// than an event, so each pool gets a single one, at the end.
+    pub fn batch<T>(&mut self, now: Timestamp, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.passes_owed = Some(BTreeSet::new());
+        let outcome = work(self);
+        for pool in self.passes_owed.take().unwrap_or_default() {
+            self.schedule(&pool, Vec::new(), now);
+        }
+        self.tick(now);
+        outcome
+    }
+
+    /// Adds to the audit log, in the commit of the change that the entry tells of.
+    pub fn audit(&mut self, entry: AuditEntry) {
+        self.effects.writes.push(Write::Audit(entry));
+    }
+
     pub fn take_effects(&mut self) -> Effects {
         self.tell_outdated_agents();
         std::mem::take(&mut self.effects)
@@ -198,7 +223,15 @@ impl Control {
         });
         let nodes: Vec<NodeFacts> = joined.collect();
         let reconfigured = events.iter().any(|event| matches!(event, Event::PolicySet(_)));
-        let changes = self.pools[at].scheduler.apply_all(events, now);
+        let scheduler = &mut self.pools[at].scheduler;
+        let changes = match &mut self.passes_owed {
+            None => scheduler.apply_all(events, now),
+            Some(owed) => {
+                let changes = scheduler.take_in(events, now);
+                owed.extend((!changes.is_empty()).then(|| name.clone()));
+                changes
+            }
+        };
         self.keep_books(at, &changes, reconfigured, now);
         if changes.is_empty() && nodes.is_empty() {
             return;

@@ -62,7 +62,7 @@ impl Control {
             self.keep_membership(Membership { pool: to.clone(), ..membership.clone() });
         }
         self.effects.writes.push(Write::Node(Box::new(entry.clone())));
-        self.nodes.insert(name.clone(), entry);
+        self.nodes.insert(entry);
         self.schedule(&old.pool, vec![Event::NodeRemoved(name.clone())], now);
         self.schedule(to, arrival, now);
         Ok(())
@@ -119,15 +119,14 @@ impl Control {
     pub(super) fn update_node(&mut self, entry: NodeEntry, now: Timestamp) -> Result<()> {
         let (pool, node) = (entry.pool.clone(), entry.node(self.pool(Some(&entry.pool))?.config()));
         self.effects.writes.push(Write::Node(Box::new(entry.clone())));
-        self.nodes.insert(node.name.clone(), entry);
+        self.nodes.insert(entry);
         self.schedule(&pool, vec![Event::NodeUpdated(node)], now);
         Ok(())
     }
 
     /// Whether its agent has no other node.
     pub(super) fn is_alone(&self, name: &NodeName) -> bool {
-        let agent = self.nodes.get(name).map(|node| &node.agent);
-        self.nodes.values().filter(|node| Some(&node.agent) == agent).count() == 1
+        self.nodes.get(name).is_some_and(|node| self.nodes.of_agent(&node.agent).nth(1).is_none())
     }
 }
 

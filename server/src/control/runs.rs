@@ -39,6 +39,12 @@ impl Candidate {
         let history = History::default();
         Self { account, pool, team, priority, submission: None, source, job, history }
     }
+
+    /// A guess at [`Control::team_for`] from the account alone.
+    pub fn likely_team(&self) -> Option<TeamId> {
+        let is_wanted = |name: &TeamName| self.team.as_ref().is_none_or(|wanted| wanted == name);
+        self.account.user.teams.iter().find(|team| is_wanted(&team.name)).map(|team| team.id)
+    }
 }
 
 impl Control {
@@ -73,10 +79,10 @@ impl Control {
             team,
             pool: pool.clone(),
             submission,
-            job,
+            job: job.compact(),
         };
         info.job.volume = self.claim_volume(&info, now);
-        let info = Arc::new(info);
+        let (has_volume, info) = (info.job.volume.is_some(), Arc::new(info));
         self.remember(info.clone());
         self.effects.writes.push(Write::RunAdded {
             info,
@@ -85,7 +91,10 @@ impl Control {
             source,
             at: now,
         });
+        // The next run that names its volume must find out where that is.
+        let held_back = if has_volume { self.passes_owed.take() } else { None };
         self.schedule(&pool, vec![Event::Submit(request)], now);
+        self.passes_owed = self.passes_owed.take().or(held_back);
         Ok(id)
     }
 
@@ -123,6 +132,7 @@ impl Control {
                 (run.id.clone(), submission.fingerprint.clone()),
             );
         }
+        self.volume_users.extend(run.job.volume.clone().map(|id| (id, run.key)));
         self.runs.insert(run.key, run);
     }
 
@@ -135,6 +145,9 @@ impl Control {
             self.retired_submissions.pop_front_if(|(at, _)| *at + KEY_MEMORY < now)
         {
             self.submissions.remove(&key);
+        }
+        if let Some(id) = run.job.volume.clone() {
+            self.volume_users.remove(&(id, key));
         }
         self.note_volume_released(&run, now);
     }

@@ -3,12 +3,16 @@
 //! It sleeps until a call arrives or a deadline falls, takes every call that is waiting, commits
 //! their effects in one transaction, and only then answers callers and tells agents and watchers.
 
+use std::convert::Infallible;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use slotwise_api::agent::ToAgent;
 use slotwise_units::Timestamp;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::timeout;
 
 use super::{Control, Effects, Identity};
 use crate::error::{Refusal, Result, with_causes};
@@ -20,12 +24,19 @@ use crate::{clock, metrics};
 
 /// The most calls that wait, and that share one commit.
 const BATCH: usize = 512;
+/// How long calls that nobody awaits are held, so that they share a commit.
+const LINGER: Duration = Duration::from_millis(50);
 const RELOAD_PAUSE: Duration = Duration::from_secs(1);
 /// Sleep is measured on a clock that stops with the machine, and deadlines on one that can jump.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 type Answer = Box<dyn FnOnce() + Send>;
-type Call = Box<dyn FnOnce(&mut Control, Timestamp) -> Answer + Send>;
+type Work = Box<dyn FnOnce(&mut Control, Timestamp) -> Option<Answer> + Send>;
+
+struct Call {
+    work: Work,
+    is_awaited: bool,
+}
 
 #[derive(Clone)]
 pub struct Handle {
@@ -39,25 +50,32 @@ impl Handle {
         work: impl FnOnce(&mut Control, Timestamp) -> T + Send + 'static,
     ) -> Result<T> {
         let (reply, replied) = oneshot::channel();
-        let call: Call = Box::new(move |control, now| {
+        let work: Work = Box::new(move |control, now| {
             let value = work(control, now);
-            Box::new(move || drop(reply.send(value)))
+            Some(Box::new(move || drop(reply.send(value))))
         });
         // If the loop has stopped, the call is dropped here and its reply with it.
-        let _ = self.calls.send(call).await;
+        let _ = self.calls.send(Call { work, is_awaited: true }).await;
         replied.await.map_err(|_| {
             Refusal::unavailable("the server cannot write to its database; its log says why")
         })
     }
+
+    /// For what is in no hurry and may be lost. It runs before any call that is made afterwards.
+    pub async fn post(&self, work: impl FnOnce(&mut Control, Timestamp) + Send + 'static) {
+        let work: Work = Box::new(move |control, now| {
+            work(control, now);
+            None
+        });
+        let _ = self.calls.send(Call { work, is_awaited: false }).await;
+    }
 }
 
+/// The loop has a thread of its own. On the runtime's, its passes would hold up requests, and each
+/// step of a commit would wait behind thousands of sockets. It stops when this is dropped.
 pub struct Shell {
-    control: Control,
-    calls: mpsc::Receiver<Call>,
-    store: Store,
-    keys: Keys,
-    links: Arc<Links>,
-    news: Arc<News>,
+    thread: JoinHandle<store::Result<()>>,
+    _wanted: oneshot::Sender<Infallible>,
 }
 
 impl Shell {
@@ -67,23 +85,65 @@ impl Shell {
         links: Arc<Links>,
         news: Arc<News>,
     ) -> store::Result<(Self, Handle)> {
-        let control = recover(&store, &keys, 0).await?;
-        let (sender, calls) = mpsc::channel(BATCH);
-        Ok((Self { control, calls, store, keys, links, news }, Handle { calls: sender }))
+        let (loaded, loading) = oneshot::channel();
+        // Loaded on that thread too: the allocator gives freed memory back to the thread that took it.
+        let work = async move {
+            let control = recover(&store, &keys, 0).await?;
+            let (sender, calls) = mpsc::channel(BATCH);
+            let _ = loaded.send(Handle { calls: sender });
+            Loop { control, calls, store, keys, links, news }.run().await
+        };
+        let (_wanted, unwanted) = oneshot::channel();
+        let thread = spawn_blocking(move || {
+            tokio::runtime::Handle::current().block_on(async {
+                tokio::select! {
+                    biased;
+                    _ = unwanted => Ok(()),
+                    outcome = work => outcome,
+                }
+            })
+        });
+        let shell = Self { thread, _wanted };
+        match loading.await {
+            Ok(handle) => Ok((shell, handle)),
+            Err(_) => Err(shell.run().await.expect_err("only an error ends the loading")),
+        }
     }
 
     /// Returns once every handle is gone, or with an error if another server has taken over.
     pub async fn run(mut self) -> store::Result<()> {
+        match (&mut self.thread).await {
+            Ok(outcome) => outcome,
+            Err(error) if error.is_panic() => resume_unwind(error.into_panic()),
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+struct Loop {
+    control: Control,
+    calls: mpsc::Receiver<Call>,
+    store: Store,
+    keys: Keys,
+    links: Arc<Links>,
+    news: Arc<News>,
+}
+
+impl Loop {
+    async fn run(mut self) -> store::Result<()> {
         let mut calls = Vec::new();
         loop {
             tokio::select! {
-                count = self.calls.recv_many(&mut calls, BATCH) => if count == 0 { return Ok(()) },
+                count = self.calls.recv_many(&mut calls, BATCH) => match count {
+                    0 => return Ok(()),
+                    _ => drop(timeout(LINGER, self.gather_until_awaited(&mut calls)).await),
+                },
                 () = sleep_until(self.control.next_deadline()) => {}
             }
             let now = clock::now();
-            let answers: Vec<_> =
-                calls.drain(..).map(|call| call(&mut self.control, now)).collect();
-            self.control.tick(now);
+            let answers: Vec<_> = self.control.batch(now, |control| {
+                calls.drain(..).filter_map(|call| (call.work)(control, now)).collect()
+            });
             let effects = self.control.take_effects();
             let began = Instant::now();
             match self.store.commit(&effects.writes).await {
@@ -100,6 +160,12 @@ impl Shell {
                 }
             }
         }
+    }
+
+    async fn gather_until_awaited(&mut self, calls: &mut Vec<Call>) {
+        while !calls.iter().any(|call| call.is_awaited)
+            && self.calls.recv_many(calls, BATCH - calls.len()).await > 0
+        {}
     }
 
     fn publish(&self, effects: Effects) {

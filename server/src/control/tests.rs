@@ -145,6 +145,24 @@ fn a_watcher_that_takes_every_change_has_the_servers_state() {
 }
 
 #[test]
+fn a_batch_gets_one_pass_at_its_end_unless_a_volume_needs_its_node() {
+    let named = format!("{JOB}\nshared_volume: {{size: 1, name: notes}}");
+    // The node has room for two of the three, and the last is urgent.
+    for (job, expected) in [(JOB, "1-0-0-1 3-0-0-1"), (&named, "1-0-0-1 2-0-0-1")] {
+        let mut rig = Rig::new();
+        let link = rig.connect("agent", &["node"], &[]).unwrap();
+        let (usual, now) = (rig.candidate(job), rig.now);
+        let urgent = Candidate { priority: slotwise_units::Priority::High, ..usual.clone() };
+        rig.control.batch(now, |control| {
+            for candidate in [usual.clone(), usual, urgent] {
+                control.submit(candidate, now).unwrap();
+            }
+        });
+        assert_eq!(told(&mut rig, link), expected);
+    }
+}
+
+#[test]
 fn a_named_volume_ties_runs_to_its_node_and_expires_once_unused() {
     let mut rig = Rig::new();
     let job = format!("{JOB}\nshared_volume: {{size: 1, name: notes}}");

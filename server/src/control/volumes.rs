@@ -52,7 +52,8 @@ impl Control {
     pub fn delete_volume(&mut self, id: &str, account: &Account) -> Result<()> {
         let volume = self.visible_volume(id, account)?.clone();
         account.require(volume.team, slotwise_api::Role::Member)?;
-        if let Some(user) = self.runs.values().find(|run| run.job.volume.as_deref() == Some(id)) {
+        let user = self.volume_users.iter().find(|(used, _)| used == id);
+        if let Some(user) = user.and_then(|(_, key)| self.runs.get(key)) {
             return Err(Refusal::conflict(format!(
                 "{} is using volume {id}; cancel it, or remove its node if that is gone for good",
                 user.id
@@ -194,7 +195,7 @@ impl Control {
     }
 
     fn volumes_in_use(&self) -> BTreeSet<&String> {
-        self.runs.values().filter_map(|run| run.job.volume.as_ref()).collect()
+        self.volume_users.iter().map(|(id, _)| id).collect()
     }
 
     fn put_volume(&mut self, volume: Volume) {

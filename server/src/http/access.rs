@@ -67,9 +67,10 @@ async fn check(
     let (mut parts, body) = request.into_parts();
     let caller = app.front.caller(&parts);
     let admitted = admit(&app, access, &mut parts, &caller).await;
-    let entry = audit::Pending::of(access, &parts, caller.clone());
+    let entry = audit::Pending::of(access, &parts, &caller);
     let (account, is_change) = (parts.extensions.get::<Account>().cloned(), entry.is_change);
     parts.extensions.insert(caller);
+    parts.extensions.insert(entry.asked.clone());
     let answer = async move {
         let response = match admitted {
             Ok(()) => next.run(Request::from_parts(parts, body)).await,

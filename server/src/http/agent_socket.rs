@@ -1,6 +1,5 @@
 //! One agent's WebSocket, from its hello to its silence.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Extension;
@@ -9,21 +8,20 @@ use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::routing::get;
+use slotwise_api::ProblemCode;
 use slotwise_api::agent::{
     AttemptReport, CONNECT_PATH, FromAgent, Hello, PING_INTERVAL, Phase, SILENCE_LIMIT, ToAgent,
 };
-use slotwise_api::{AuditEntry, ProblemCode};
 use slotwise_units::Bytes;
 use tokio::sync::mpsc::Receiver;
-use tokio::time::{Instant, interval, timeout};
+use tokio::time::{Instant, MissedTickBehavior, interval, timeout};
 
 use super::{Routes, Shared, access};
 use crate::app::App;
+use crate::audit_log::Asked;
 use crate::blobs::Blob;
-use crate::clock;
-use crate::control::LinkId;
+use crate::control::{Control, LinkId};
 use crate::error::{Refusal, Result};
-use crate::front::Caller;
 use crate::joining::Dialler;
 use crate::model::{Remains, Report};
 use crate::secrets::hash;
@@ -60,7 +58,7 @@ pub async fn dialler(app: &App, headers: &HeaderMap) -> Result<Dialler> {
 async fn connect(
     State(app): Shared,
     Extension(dialler): Extension<Dialler>,
-    Extension(caller): Extension<Caller>,
+    Extension(asked): Extension<Asked>,
     upgrade: WebSocketUpgrade,
 ) -> Response {
     upgrade.read_buffer_size(READ_BUFFER).on_upgrade(async move |socket| {
@@ -69,7 +67,7 @@ async fn connect(
             app: app.clone(),
             link,
             dialler,
-            address: caller.address,
+            asked,
             socket,
             name: "an agent".to_owned(),
         };
@@ -86,7 +84,7 @@ struct Connection {
     app: Arc<App>,
     link: LinkId,
     dialler: Dialler,
-    address: Option<IpAddr>,
+    asked: Asked,
     socket: WebSocket,
     /// For the log.
     name: String,
@@ -94,7 +92,8 @@ struct Connection {
 
 impl Connection {
     async fn serve(&mut self, mut outbox: Receiver<ToAgent>) -> Result<()> {
-        self.greet().await?;
+        // Boxed, like all that a connection seldom waits for, since its task is as large as the largest.
+        Box::pin(self.greet()).await?;
         if self.dialler == Dialler::Own {
             self.app.ready.send_replace(true);
         } else {
@@ -102,6 +101,7 @@ impl Connection {
         }
         self.app.sweep.notify_one();
         let mut pings = interval(PING_INTERVAL);
+        pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut heard_at = Instant::now();
         loop {
             tokio::select! {
@@ -110,7 +110,7 @@ impl Connection {
                 message = outbox.recv() => self.send(&message.ok_or_else(|| broken("the server hung up"))?).await?,
                 message = receive(&mut self.socket) => {
                     if let Some(message) = message? {
-                        self.take(message).await?;
+                        Box::pin(self.take(message)).await?;
                     }
                     heard_at = Instant::now();
                 }
@@ -129,7 +129,6 @@ impl Connection {
             timeout(SILENCE_LIMIT, receive_hello(&mut self.socket)).await.map_err(broken)?;
         match async { self.join(hello?).await }.await {
             Ok(()) => {
-                self.audit().await;
                 self.send(&ToAgent::Welcome { cluster: self.app.store.cluster().clone() }).await
             }
             // An agent that is refused gives up, so a passing fault just ends the connection.
@@ -140,37 +139,24 @@ impl Connection {
         }
     }
 
-    /// Only the exchange of a token is a change. The guard cannot know of it, as it comes in the hello.
-    async fn audit(&mut self) {
-        if let Dialler::Joining { .. } = self.dialler {
-            let dialler = self.dialler.clone();
-            let token =
-                self.app.control.call(move |control, _| control.join_token_of(&dialler)).await;
-            let id = token.ok().flatten().map(|token| token.id).unwrap_or_default();
-            let entry = AuditEntry {
-                id: 0,
-                at: clock::now(),
-                user: None,
-                address: self.address.map(|address| address.to_string()),
-                request: format!("GET {CONNECT_PATH}"),
-                note: format!("Gave {} a credential for the join token {id}", self.name),
-                refused: false,
-            };
-            self.app.audit.record(&self.app.store, entry, self.address).await;
-        }
-    }
-
     async fn join(&mut self, mut hello: Hello) -> Result<()> {
         if let Some(first) = hello.nodes.first() {
             self.name = format!("the agent of {}", first.machine.name.as_str().escape_debug());
         }
         let (link, reports) =
             (self.link, with_remains(&self.app, std::mem::take(&mut hello.attempts)).await?);
-        let dialler = self.dialler.clone();
-        self.app
-            .control
-            .call(move |control, now| control.connect(link, &dialler, hello, reports, now))
-            .await?
+        let (dialler, asked, name) = (self.dialler.clone(), self.asked.clone(), self.name.clone());
+        let connect = move |control: &mut Control, now| {
+            control.connect(link, &dialler, hello, reports, now)?;
+            // Only the exchange of a token is a change. The guard cannot know of it: it is in the hello.
+            if let Dialler::Joining { .. } = dialler {
+                let id = control.join_token_of(&dialler).map(|token| token.id).unwrap_or_default();
+                let note = format!("Gave {name} a credential for the join token {id}");
+                control.audit(asked.entry(&note, now));
+            }
+            Ok(())
+        };
+        self.app.control.call(connect).await?
     }
 
     async fn take(&mut self, message: FromAgent) -> Result<()> {
@@ -190,8 +176,8 @@ impl Connection {
             FromAgent::Measured { nodes, attempts } => {
                 self.app
                     .control
-                    .call(move |control, now| control.measured(link, nodes, attempts, now))
-                    .await?;
+                    .post(move |control, now| control.measured(link, nodes, attempts, now))
+                    .await;
             }
             FromAgent::Hello(_) | FromAgent::Unknown => {}
         }

@@ -14,13 +14,12 @@ use slotwise_units::UserName;
 use super::access::Access;
 use super::{Shared, origin};
 use crate::app::App;
+use crate::audit_log::Asked;
 use crate::clock;
 use crate::error::Result;
 use crate::front::Caller;
 use crate::store::Account;
 
-/// In characters, for a path and for a note.
-const LONGEST_TEXT: usize = 500;
 /// Path parameters whose values are never recorded.
 const SECRET_PARAMETERS: [&str; 2] = ["{code}", "{token}"];
 
@@ -35,6 +34,9 @@ pub struct Audit {
 impl Audit {
     /// For a request that looks like a change and is none, such as a preview.
     pub const NOTHING: Self = Self { note: None, user: None, refused: false };
+
+    /// For a handler that has committed the entry with its change, from the request's [`Asked`].
+    pub const WRITTEN: Self = Self::NOTHING;
 
     /// A sentence for the entry, with no secret in it. It makes even a `GET` an entry.
     pub fn note(sentence: impl Into<String>) -> Self {
@@ -54,23 +56,24 @@ impl Audit {
 
 /// A request that is yet to be answered.
 pub struct Pending {
-    caller: Caller,
-    user: Option<UserName>,
+    pub asked: Asked,
     route: String,
-    request: String,
     /// Whether it is an entry even if its handler says nothing.
     pub is_change: bool,
 }
 
 impl Pending {
-    pub fn of(access: Access, request: &Parts, caller: Caller) -> Self {
+    pub fn of(access: Access, request: &Parts, caller: &Caller) -> Self {
         let pattern = request.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
         let is_socket = origin::is_upgrade(&request.headers);
-        Self {
-            caller,
+        let asked = Asked {
             user: request.extensions.get::<Account>().map(|account| account.user.name.clone()),
-            route: format!("{} {pattern}", request.method),
+            address: caller.address,
             request: format!("{} {}", request.method, without_secrets(request.uri.path(), pattern)),
+        };
+        Self {
+            asked,
+            route: format!("{} {pattern}", request.method),
             // What agents send in the course of their work is in the runs' own history.
             is_change: match access {
                 Access::Attempt => false,
@@ -88,21 +91,15 @@ impl Pending {
         let Audit { note, user, refused } = match said {
             Some(said) => said,
             None if self.is_change && matters => {
-                Audit::note(SUMMARIES.get(&self.route).unwrap_or(&self.request))
+                Audit::note(SUMMARIES.get(&self.route).unwrap_or(&self.asked.request))
             }
             None => Audit::NOTHING,
         };
         if let Some(note) = note {
-            let entry = AuditEntry {
-                id: 0,
-                at: clock::now(),
-                user: user.or(self.user),
-                address: self.caller.address.map(|address| address.to_string()),
-                request: tidy(&self.request),
-                note: tidy(&note),
-                refused: refused || status.as_u16() >= 400,
-            };
-            app.audit.record(&app.store, entry, self.caller.address).await;
+            let entry = self.asked.entry(&note, clock::now());
+            let refused = refused || status.as_u16() >= 400;
+            let entry = AuditEntry { user: user.or(entry.user), refused, ..entry };
+            app.audit.record(&app.store, entry, self.asked.address).await;
         }
         response
     }
@@ -129,12 +126,6 @@ fn without_secrets(path: &str, pattern: &str) -> String {
         patterns.next().filter(|pattern| SECRET_PARAMETERS.contains(pattern)).unwrap_or(segment)
     });
     segments.collect::<Vec<_>>().join("/")
-}
-
-/// One line of bounded length, whatever a user put in it.
-fn tidy(text: &str) -> String {
-    let kept = text.chars().take(LONGEST_TEXT).map(|c| if c.is_control() { ' ' } else { c });
-    kept.chain(text.chars().nth(LONGEST_TEXT).map(|_| '…')).collect()
 }
 
 /// The audit log, newest first

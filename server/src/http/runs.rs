@@ -16,7 +16,9 @@ use slotwise_units::{Bytes, RunId};
 use super::logs::check_search;
 use super::{Audit, Shared};
 use crate::app::App;
+use crate::audit_log::Asked;
 use crate::blobs::Blob;
+use crate::control::Control;
 use crate::error::{Refusal, Result};
 use crate::model::Folder;
 use crate::secrets::new_id;
@@ -38,11 +40,11 @@ pub async fn preview(
 pub async fn submit(
     State(app): Shared,
     Extension(account): Extension<Account>,
+    Extension(asked): Extension<Asked>,
     Json(submission): Json<Submission>,
-) -> Result<(StatusCode, Extension<Audit>, Json<Submitted>)> {
-    let submitted = admission::submit(&app, account, submission).await?;
-    let note = Audit::note(format!("Submitted {}", submitted.id));
-    Ok((StatusCode::CREATED, Extension(note), Json(submitted)))
+) -> Result<(StatusCode, super::Noted<Submitted>)> {
+    let submitted = admission::submit(&app, account, submission, asked).await?;
+    Ok((StatusCode::CREATED, (Extension(Audit::WRITTEN), Json(submitted))))
 }
 
 /// Your teams' runs, newest first
@@ -82,11 +84,16 @@ pub async fn source(
 pub async fn cancel(
     State(app): Shared,
     Extension(account): Extension<Account>,
+    Extension(asked): Extension<Asked>,
     Path(id): Path<RunId>,
 ) -> Result<super::Done> {
     let key = app.controlled_run(&id, &account).await?.key;
-    app.control.call(move |control, now| control.cancel(key, now)).await?;
-    Ok(super::done(format!("Canceled {id}")))
+    let cancel = move |control: &mut Control, now| {
+        control.cancel(key, now);
+        control.audit(asked.entry(&format!("Canceled {id}"), now));
+    };
+    app.control.call(cancel).await?;
+    Ok((StatusCode::NO_CONTENT, Extension(Audit::WRITTEN)))
 }
 
 /// Start a new run of the groups that did not complete
@@ -94,14 +101,12 @@ pub async fn cancel(
 pub async fn restart(
     State(app): Shared,
     Extension(account): Extension<Account>,
+    Extension(asked): Extension<Asked>,
     Path(id): Path<RunId>,
 ) -> Result<(StatusCode, super::Noted<Submitted>)> {
     let head = app.controlled_run(&id, &account).await?;
-    let submitted = admission::restart(&app, account, head).await?;
-    Ok((
-        StatusCode::CREATED,
-        super::noted(format!("Restarted {id} as {}", submitted.id), submitted),
-    ))
+    let submitted = admission::restart(&app, account, head, asked).await?;
+    Ok((StatusCode::CREATED, (Extension(Audit::WRITTEN), Json(submitted))))
 }
 
 /// Upload a job's folder, as a tar archive of at most 256 MiB

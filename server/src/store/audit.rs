@@ -2,25 +2,26 @@
 
 use slotwise_api::{AuditEntry, AuditFilter, AuditPage};
 
-use super::{Result, Store, sql};
+use super::{Result, Statement, Store, sql};
 
 const PAGE: u32 = 50;
 const LARGEST_PAGE: u32 = 1000;
 
+/// It gets the next number, whatever id it has.
+pub(super) fn add(entry: &AuditEntry) -> Statement {
+    sql("INSERT INTO audit (id, happened_at, user_name, address, request, note, refused)
+         VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM audit), $1, $2, $3, $4, $5, $6)")
+    .bind(&entry.at)
+    .bind(&entry.user)
+    .bind(&entry.address)
+    .bind(&entry.request)
+    .bind(&entry.note)
+    .bind(&entry.refused)
+}
+
 impl Store {
-    /// Numbers them as it goes, whatever ids they have.
     pub async fn add_audit_entries(&self, entries: &[AuditEntry]) -> Result<()> {
-        let insert = |entry: &AuditEntry| {
-            sql("INSERT INTO audit (id, happened_at, user_name, address, request, note, refused)
-                 VALUES ((SELECT COALESCE(MAX(id), 0) + 1 FROM audit), $1, $2, $3, $4, $5, $6)")
-            .bind(&entry.at)
-            .bind(&entry.user)
-            .bind(&entry.address)
-            .bind(&entry.request)
-            .bind(&entry.note)
-            .bind(&entry.refused)
-        };
-        self.transact(entries.iter().map(insert).collect()).await.map(drop)
+        self.transact(entries.iter().map(add).collect()).await.map(drop)
     }
 
     pub async fn audit(&self, filter: &AuditFilter) -> Result<AuditPage> {

@@ -1,13 +1,17 @@
 //! Writes the control loop's decisions, a batch to a transaction.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use slotwise_api::PoolRevision;
 use slotwise_api::agent::AttemptSample;
+use slotwise_api::{AuditEntry, PoolRevision};
 use slotwise_scheduler::{Attempt, Change, GroupState, ReplicaState, RunRequest, RunState, Status};
-use slotwise_units::{AttemptId, MilliGpus, NodeName, PoolName, RunKey, Timestamp, UserId};
+use slotwise_units::{
+    AttemptId, GroupIndex, MilliGpus, NodeName, PoolName, RunKey, TaskIndex, Timestamp, UserId,
+};
 
-use super::{Result, Statement, Store, ledger, revisions, sql, webhooks};
+use super::rows::merged;
+use super::{Result, Statement, Store, audit, ledger, revisions, sql, webhooks};
 use crate::joining::{JoinToken, Membership};
 use crate::ledger::{Holding, Line};
 use crate::model::{NodeEntry, Report, RunInfo, Volume};
@@ -54,6 +58,34 @@ pub enum Write {
     RunRetired(RunKey),
     Volume(Volume),
     VolumeRemoved(String),
+    Audit(AuditEntry),
+}
+
+/// What a write replaces as a whole.
+#[derive(PartialEq, Eq, Hash)]
+enum Record<'a> {
+    OfPool(&'a PoolName, &'static str),
+    Run(RunKey),
+    Group(RunKey, GroupIndex),
+    Replica(RunKey, TaskIndex, u32),
+    Attempt(AttemptId),
+    Report(AttemptId),
+    Holding(AttemptId),
+}
+
+impl Write {
+    fn record(&self) -> Option<Record<'_>> {
+        Some(match self {
+            Self::PoolRecord { pool, kind, .. } => Record::OfPool(pool, kind),
+            Self::Run(state) => Record::Run(state.run),
+            Self::Group(state) => Record::Group(state.run, state.group),
+            Self::Replica(state) => Record::Replica(state.run, state.task, state.replica),
+            Self::Attempt { attempt, .. } => Record::Attempt(attempt.id),
+            Self::Report(report) => Record::Report(report.id),
+            Self::Holding(holding) => Record::Holding(holding.tenancy.attempt),
+            _ => return None,
+        })
+    }
 }
 
 impl Store {
@@ -62,15 +94,45 @@ impl Store {
         if writes.is_empty() {
             return Ok(());
         }
-        self.transact(writes.iter().flat_map(statements).collect()).await.map(drop)
+        let mut seen = HashSet::new();
+        let latest_first = writes.iter().rev();
+        let mut writes: Vec<_> =
+            latest_first.filter(|write| write.record().is_none_or(|it| seen.insert(it))).collect();
+        writes.reverse();
+        let first_states = take_first_states(&mut writes);
+        // A run's own row goes before those that refer to it.
+        writes.sort_by_key(|write| !matches!(write, Write::RunAdded { .. }));
+        let all = writes.into_iter().flat_map(|write| statements(write, &first_states));
+        self.transact(merged(all)).await.map(drop)
     }
 }
 
-fn statements(write: &Write) -> Vec<Statement> {
+/// The states of new runs to which nothing has happened yet, which go in with their rows.
+fn take_first_states<'a>(writes: &mut Vec<&'a Write>) -> HashMap<RunKey, &'a RunState> {
+    let (mut added, mut states) = (HashSet::new(), HashMap::new());
+    writes.retain(|write| {
+        match write {
+            Write::RunAdded { info, .. } => drop(added.insert(info.key)),
+            Write::Run(state)
+                if state.status() == Status::Pending && added.contains(&state.run) =>
+            {
+                states.insert(state.run, state);
+                return false;
+            }
+            _ => {}
+        }
+        true
+    });
+    states
+}
+
+fn statements(write: &Write, first_states: &HashMap<RunKey, &RunState>) -> Vec<Statement> {
     vec![match write {
         Write::RunAdded { info, number, request, source, at } => {
-            return new_run(info, *number, request, source, *at);
+            let state = first_states.get(&info.key).copied();
+            return new_run(info, *number, request, source, *at, state);
         }
+        Write::Audit(entry) => audit::add(entry),
         Write::PoolRevision { revision, author } => revisions::add(revision, *author),
         Write::PoolRemoved(pool) => return revisions::remove(pool),
         Write::PoolRecord { pool, kind, change } => {
@@ -115,24 +177,23 @@ fn statements(write: &Write) -> Vec<Statement> {
             return webhooks::announce(state).into_iter().chain([update]).collect();
         }
         Write::Group(state) => {
-            sql("INSERT INTO run_groups (run_key, position, record) VALUES ($1, $2, $3)
-                 ON CONFLICT (run_key, position) DO UPDATE SET record = $3")
+            sql("INSERT INTO run_groups (run_key, position, record)")
+            .row("ON CONFLICT (run_key, position) DO UPDATE SET record = excluded.record")
             .bind(&state.run)
             .bind(&state.group)
             .json(state)
         }
         Write::Replica(state) => {
-            sql("INSERT INTO replicas (run_key, task, replica, record) VALUES ($1, $2, $3, $4)
-                 ON CONFLICT (run_key, task, replica) DO UPDATE SET record = $4")
+            sql("INSERT INTO replicas (run_key, task, replica, record)")
+            .row("ON CONFLICT (run_key, task, replica) DO UPDATE SET record = excluded.record")
             .bind(&state.run)
             .bind(&state.task)
             .bind(&state.replica)
             .json(state)
         }
         Write::Attempt { attempt, simulated } => sql(
-            "INSERT INTO attempts (run_key, task, replica, number, record, simulated)
-             VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT (run_key, task, replica, number) DO UPDATE SET record = $5")
+            "INSERT INTO attempts (run_key, task, replica, number, record, simulated)")
+        .row("ON CONFLICT (run_key, task, replica, number) DO UPDATE SET record = excluded.record")
         .attempt(attempt.id)
         .json(attempt)
         .bind(simulated),
@@ -144,8 +205,8 @@ fn statements(write: &Write) -> Vec<Statement> {
         .bind(&remains.map(|remains| remains.log))
         .bind(&remains.map(|remains| remains.output)),
         Write::Sample(AttemptSample { id, sample }) => {
-            sql("INSERT INTO samples (run_key, task, replica, number, taken_at, record)
-                 VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING")
+            sql("INSERT INTO samples (run_key, task, replica, number, taken_at, record)")
+            .row("ON CONFLICT DO NOTHING")
             .attempt(*id)
             .bind(&sample.at)
             .json(sample)
@@ -168,14 +229,15 @@ fn new_run(
     request: &RunRequest,
     source: &str,
     at: Timestamp,
+    state: Option<&RunState>,
 ) -> Vec<Statement> {
     let workflow = &info.job.workflow;
     let replicas: u32 = request.tasks.iter().map(|task| task.replicas).sum();
     let gpus: MilliGpus =
         request.tasks.iter().map(|task| task.shape.gpus.times(task.replicas.into())).sum();
     let run = sql("INSERT INTO runs (run_key, id, name, number, user_id, team_id, pool, priority, labels,
-                           replicas, gpu_millis, submission_key, fingerprint, submitted_at, status, live)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, 1)")
+                           replicas, gpu_millis, submission_key, fingerprint, submitted_at, status, record, live)")
+    .row("")
     .bind(&info.key)
     .bind(&info.id)
     .text(&workflow.name)
@@ -190,20 +252,22 @@ fn new_run(
     .bind(&info.submission.as_ref().map(|submission| submission.key.clone()))
     .bind(&info.submission.as_ref().map(|submission| submission.fingerprint.clone()))
     .bind(&at)
-    .text(Status::Pending.as_str());
+    .text(Status::Pending.as_str())
+    .json(&state)
+    .bind(&true);
     let group_names: Vec<_> = workflow.groups.iter().map(|group| &group.name).collect();
     // The source is stored as a JSON string, since PostgreSQL's text cannot hold every character.
-    let spec = sql("INSERT INTO run_specs (run_key, group_names, source, job, request)
-         VALUES ($1, $2, $3, $4, $5)")
-    .bind(&info.key)
-    .json(&group_names)
-    .json(&source)
-    .json(&info.job)
-    .json(request);
+    let spec = sql("INSERT INTO run_specs (run_key, group_names, source, job, request)")
+        .row("")
+        .bind(&info.key)
+        .json(&group_names)
+        .json(&source)
+        .json(&info.job)
+        .json(request);
     let labels = workflow.labels.iter().map(|(key, value)| {
         let label = format!("{key}={value}");
-        sql("INSERT INTO run_labels (label, run_key) VALUES ($1, $2)").text(&label).bind(&info.key)
+        sql("INSERT INTO run_labels (label, run_key)").row("").text(&label).bind(&info.key)
     });
-    let name = sql("INSERT INTO run_names (name) VALUES ($1) ON CONFLICT DO NOTHING");
+    let name = sql("INSERT INTO run_names (name)").row("ON CONFLICT DO NOTHING");
     [run, spec, name.text(&workflow.name)].into_iter().chain(labels).collect()
 }

@@ -21,10 +21,10 @@ fn days(from: Day, to: Day) -> Statement {
 }
 
 pub(super) fn hold(holding: &Holding) -> Statement {
-    sql("INSERT INTO holdings (run_key, task, replica, number, record) VALUES ($1, $2, $3, $4, $5)
-         ON CONFLICT (run_key, task, replica, number) DO UPDATE SET record = $5")
-    .attempt(holding.tenancy.attempt)
-    .json(holding)
+    sql("INSERT INTO holdings (run_key, task, replica, number, record)")
+        .row("ON CONFLICT (run_key, task, replica, number) DO UPDATE SET record = excluded.record")
+        .attempt(holding.tenancy.attempt)
+        .json(holding)
 }
 
 pub(super) fn settle(attempt: AttemptId, lines: &[Line]) -> Vec<Statement> {
@@ -38,8 +38,8 @@ pub(super) fn settle(attempt: AttemptId, lines: &[Line]) -> Vec<Statement> {
 fn add_line(Line { tenancy, tariff, since, until, activity }: &Line) -> Statement {
     sql("INSERT INTO ledger (run_key, task, replica, number, since, until, task_name, team_id, user_id,
                              pool, platform, currency, gpu_hour, cpu_hour, memory_gib_hour, gpu_millis,
-                             cpu_millis, memory_bytes, gpu_measured, gpu_busy)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)")
+                             cpu_millis, memory_bytes, gpu_measured, gpu_busy)")
+    .row("")
     .attempt(tenancy.attempt)
     .bind(since)
     .bind(until)

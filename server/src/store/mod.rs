@@ -14,6 +14,7 @@ mod personal;
 mod provider;
 mod recovery;
 mod revisions;
+mod rows;
 mod run_list;
 mod runs;
 mod sql;
@@ -51,6 +52,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("nodes", include_str!("../../migrations/0005_nodes.sql")),
     ("runs", include_str!("../../migrations/0006_runs.sql")),
     ("authoring", include_str!("../../migrations/0007_authoring.sql")),
+    ("scale", include_str!("../../migrations/0010_scale.sql")),
 ];
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -95,10 +97,13 @@ impl Store {
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full);
-        let writer =
-            SqlitePoolOptions::new().max_connections(1).connect_with(options.clone()).await?;
+        // A file does not hang up, so a connection needs no test before each use.
+        let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
+        // The writer keeps the pages of the indexes at hand, and each insert for several sizes.
+        let roomy = options.clone().pragma("cache_size", "-32768").statement_cache_capacity(256);
+        let writer = pool(1).connect_with(roomy).await?;
         migrated(migrator().run(&writer).await)?;
-        let readers = SqlitePoolOptions::new().max_connections(4).connect_lazy_with(options);
+        let readers = pool(4).connect_lazy_with(options);
         Self::take_over(Connections::Sqlite { readers, writer }).await
     }
 

@@ -1,18 +1,22 @@
 //! Reads back all that a starting server keeps in memory.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use slotwise_api::agent::AgentId;
 use slotwise_api::{PoolRevision, Team};
-use slotwise_scheduler::{Change, RunRecords};
+use slotwise_scheduler::{Change, RunRecords, RunRequest};
 use slotwise_units::{PoolName, RunKey};
 
 use super::runs::{RUN_WITH_SPEC, read_run};
-use super::{Result, Row, Store, sql};
+use super::{Result, Row, Statement, Store, sql};
 use crate::clock;
 use crate::joining::{JoinToken, Membership};
 use crate::ledger::Sums;
 use crate::model::{NodeEntry, RunInfo, Volume};
+
+/// Rows are larger than what is made of them, so only this many runs are read at once.
+const PAGE: u32 = 1000;
 
 #[derive(Debug, Default)]
 pub struct Recovered {
@@ -63,7 +67,29 @@ impl Store {
     }
 
     async fn live_runs(&self) -> Result<Vec<(RunInfo, RunRecords)>> {
-        let runs = self.all(sql(RUN_WITH_SPEC).push(" WHERE live = 1"), read_run).await?;
+        let (mut runs, mut after) = (Vec::new(), RunKey(0));
+        loop {
+            let page = self.live_runs_after(after).await?;
+            let Some(&last) = page.keys().next_back() else { return Ok(runs) };
+            runs.extend(page.into_values().map(|(info, mut records)| {
+                records.request = Arc::new(RunRequest::clone(&records.request));
+                records.groups.shrink_to_fit();
+                (RunInfo { job: info.job.compact(), ..info }, records)
+            }));
+            after = last;
+        }
+    }
+
+    async fn live_runs_after(
+        &self,
+        after: RunKey,
+    ) -> Result<BTreeMap<RunKey, (RunInfo, RunRecords)>> {
+        let in_page = |query: Statement| {
+            let keys = "run_key IN (SELECT run_key FROM runs WHERE live = 1 AND run_key > $1
+                 ORDER BY run_key LIMIT $2)";
+            query.push(keys).bind(&after).bind(&PAGE)
+        };
+        let runs = self.all(in_page(sql(RUN_WITH_SPEC).push(" WHERE runs.")), read_run).await?;
         let mut runs: BTreeMap<_, _> = runs.into_iter().map(|run| (run.0.key, run)).collect();
         type Add = fn(&mut RunRecords, &Row) -> Result<()>;
         let tables: [(&'static str, Add); 3] = [
@@ -72,16 +98,14 @@ impl Store {
             ("attempts", |run, row| row.json("record").map(|state| run.attempts.push(state))),
         ];
         for (table, add) in tables {
-            let query = sql("SELECT run_key, record FROM ")
-                .push(table)
-                .push(" WHERE run_key IN (SELECT run_key FROM runs WHERE live = 1)");
-            for row in self.rows(query).await? {
+            let query = sql("SELECT run_key, record FROM ").push(table).push(" WHERE ");
+            for row in self.rows(in_page(query)).await? {
                 if let Some((_, records)) = runs.get_mut(&row.get("run_key")?) {
                     add(records, &row)?;
                 }
             }
         }
-        Ok(runs.into_values().collect())
+        Ok(runs)
     }
 }
 

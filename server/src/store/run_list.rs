@@ -27,7 +27,11 @@ impl Store {
 
         let query = sql(SUMMARIES).push(" AND runs.run_key IN (");
         let query = matching(query, filter, member, names)
-            .push_with(" AND lower(id) LIKE ? ESCAPE '!'", search.map(containing).as_ref())
+            .push_with(
+                // The id, from columns that the index of names has.
+                " AND lower(name || '-' || number) LIKE ? ESCAPE '!'",
+                search.map(|text| format!("%{}%", escaped(text))).as_ref(),
+            )
             .push_with(
                 " AND runs.run_key < (SELECT run_key FROM runs WHERE id = ?)",
                 filter.before.as_ref(),
@@ -43,11 +47,18 @@ impl Store {
 
     /// The names of all runs whose id may contain `text`, unless they are many.
     async fn few_names(&self, text: &str) -> Result<Option<Vec<String>>> {
-        // An id is a name, a hyphen and a number.
+        // An id is a name, a hyphen and a number, so digits alone may be in that of any name.
         let stem = text.trim_end_matches(|c: char| c.is_ascii_digit());
-        let stem = stem.strip_suffix('-').unwrap_or(if stem.is_empty() { stem } else { text });
-        let query = sql("SELECT name FROM run_names WHERE lower(name) LIKE $1 ESCAPE '!' LIMIT $2");
-        let query = query.text(&containing(stem)).bind(&(FEW_NAMES + 1));
+        if stem.is_empty() {
+            return Ok(None);
+        }
+        let query = sql("SELECT name FROM run_names WHERE lower(name) LIKE $1 ESCAPE '!'")
+            .text(&format!("%{}%", escaped(text)))
+            .push_with(
+                " OR lower(name) LIKE ? ESCAPE '!'",
+                stem.strip_suffix('-').map(|end| format!("%{}", escaped(end))).as_ref(),
+            )
+            .push_with(" LIMIT ?", Some(&(FEW_NAMES + 1)));
         let names = self.all(query, |row| row.get("name")).await?;
         Ok((names.len() <= FEW_NAMES as usize).then_some(names))
     }
@@ -99,8 +110,6 @@ fn matching(
             " = (SELECT id FROM teams WHERE name = ?)",
             filter.team.as_ref().map(TeamName::as_str),
         ),
-        ("status", TEXT, " = ?", status(true)),
-        ("pool", TEXT, " = ?", filter.pool.as_ref().map(PoolName::as_str)),
     ];
     for (column, unindexed, test, value) in named {
         if let Some(value) = value {
@@ -111,11 +120,16 @@ fn matching(
         let teams = " IN (SELECT team_id FROM memberships WHERE user_id = ?)";
         query = and(query, "team_id", NUMBER).push_with(teams, member.as_ref());
     }
+    let broad = [("status", status(true)), ("pool", filter.pool.as_ref().map(PoolName::as_str))];
+    for (column, value) in broad {
+        if let Some(value) = value {
+            query = and(query, column, TEXT).push_with(" = ?", Some(&value.to_owned()));
+        }
+    }
     query
 }
 
-/// A pattern for `LIKE … ESCAPE '!'`, in which nothing in `text` is a wildcard.
-fn containing(text: &str) -> String {
-    let escaped = text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
-    format!("%{}%", escaped.to_lowercase())
+/// For `LIKE … ESCAPE '!'`, so that nothing in `text` is a wildcard.
+fn escaped(text: &str) -> String {
+    text.replace('!', "!!").replace('%', "!%").replace('_', "!_").to_lowercase()
 }

@@ -26,12 +26,14 @@ pub enum Value {
 
 #[derive(Debug, Clone)]
 pub struct Statement {
-    sql: String,
-    values: Vec<Value>,
+    pub(super) sql: String,
+    pub(super) values: Vec<Value>,
+    /// For one row of an insert, what follows the rows. See [`Self::row`].
+    pub(super) after_rows: Option<&'static str>,
 }
 
 pub fn sql(text: &'static str) -> Statement {
-    Statement { sql: text.to_owned(), values: Vec::new() }
+    Statement { sql: text.to_owned(), values: Vec::new(), after_rows: None }
 }
 
 impl Statement {

@@ -277,6 +277,8 @@ async fn runs_are_filtered_and_paged(database: Database) {
         ),
         (search("b-2"), None, "job-2"),
         (search("job-"), None, "job-2 job-1"),
+        (search("JOB-1"), None, "job-1"),
+        (search("-2"), None, "job-2"),
         (search("1"), None, "w-1 job-1"),
         (search("j_b"), None, ""),
         (search("%"), None, ""),

@@ -55,6 +55,10 @@ impl<'a> Step<'a> {
         self.changes
     }
 
+    pub fn into_changes(self) -> Vec<Change> {
+        self.changes
+    }
+
     /// The only way in which a step alters the scheduler.
     fn record(&mut self, change: Change) {
         if self.scheduler.usage.at < self.now && self.bears_on_usage(&change) {
