@@ -1,5 +1,7 @@
 //! The entry points.
 
+use slotwise_units::Arrange;
+
 use crate::diagnostic::{Diagnostic, Edit, Grade, Span, apply_edits};
 use crate::limits::MAX_SPEC_BYTES;
 use crate::outline::Outline;
@@ -92,7 +94,7 @@ pub fn apply_safe_fixes(source: &Source) -> (String, usize) {
         for fix in fixes.filter(|fix| fix.grade == Grade::Safe) {
             if !fix.edits.iter().any(|edit| collides(&edits, edit.span)) {
                 edits.extend(fix.edits.iter().cloned());
-                edits.sort();
+                edits.arrange();
                 applied += 1;
             }
         }

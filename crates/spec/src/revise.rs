@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use slotwise_units::{Bytes, MilliCpus, MilliGpus, PlatformName, Seconds};
+use slotwise_units::{Arrange, Bytes, Gather, MilliCpus, MilliGpus, PlatformName, Seconds};
 
 use crate::diagnostic::{Edit, Span};
 use crate::limits::MAX_SPEC_BYTES;
@@ -109,7 +109,7 @@ impl<'a> Reviser<'a> {
                 edits.push(self.set(&self.root, &path, &value)?);
             }
         }
-        edits.sort();
+        edits.arrange();
         edits.dedup();
         edits.is_sorted_by(|first, next| first.span.end <= next.span.start).then_some(edits)
     }
@@ -171,5 +171,5 @@ fn chosen_specs(root: &Node) -> BTreeMap<String, String> {
         let spec = task.entry("resource").filter(|spec| !spec.is_null())?;
         Some((task.entry("name")?.as_text()?.to_owned(), spec.as_text()?.to_owned()))
     };
-    owners.flat_map(|owner| items(owner, "tasks")).filter_map(choice).collect()
+    owners.flat_map(|owner| items(owner, "tasks")).filter_map(choice).gather()
 }

@@ -1,6 +1,6 @@
 //! The variables of a workflow's template.
 
-use std::collections::BTreeSet;
+use slotwise_units::Gather;
 
 use super::{Unfilled, Written};
 use crate::source::{Checked, Format, Overrides};
@@ -54,13 +54,13 @@ pub fn parameters(
     let missing = checked.diagnostics.iter().filter(|found| found.code == "undefined-variable");
     let missing = missing.filter_map(|found| text.get(found.span.range()));
     let missing = missing.filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'));
-    let others: BTreeSet<_> = given
+    let others = given
         .set
         .keys()
         .chain(given.set_string.keys())
         .map(String::as_str)
         .chain(missing)
-        .collect();
+        .distinct();
     let without = others.into_iter().filter(|name| defaults.entry(name).is_none()).map(|name| {
         let is_text = given.set_string.contains_key(name);
         let kind = if is_text { ParameterKind::Text } else { ParameterKind::Typed };

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use slotwise_units::{Arrange, Gather};
+
 use crate::diagnostic::{Diagnostic, Edit, Fix, Grade, Span, quoted};
 use crate::source::TaskSpans;
 use crate::tables::{REQUIREMENT_TYPES, RESOURCE_SPEC, TOPOLOGY};
@@ -36,7 +38,7 @@ impl<'n> Specs<'n> {
         Self {
             workflow,
             map,
-            by_name: specs.collect(),
+            by_name: specs.gather(),
             has_gaps: entries.is_none(),
             is_pool_default_used: false,
         }
@@ -138,14 +140,14 @@ impl<'n> Specs<'n> {
             }
         };
         let mut edits = vec![definition, Edit::replace(entry, format!("resource: {name}"))];
-        edits.sort();
+        edits.arrange();
         Some(Fix::new(Grade::NeedsReview, format!("Move it to a spec called `{name}`"), edits))
     }
 }
 
 impl Spec<'_> {
     fn topology_keys(&self) -> BTreeSet<&str> {
-        self.resources.topology.iter().map(|rule| rule.key.as_str()).collect()
+        self.resources.topology.iter().map(|rule| rule.key.as_str()).gather()
     }
 }
 

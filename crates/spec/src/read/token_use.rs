@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use slotwise_units::Gather;
+
 use super::files::FileReader;
 use super::graph::{Member, Roster};
 use crate::diagnostic::{Diagnostic, Span, quoted};
@@ -15,8 +17,7 @@ const MOST_WARNINGS: usize = 10;
 pub(super) fn check(reader: &mut Reader, roster: &Roster, member: &Member, files: &FileReader) {
     let inputs = member.fields.get("inputs").and_then(Node::as_list).unwrap_or_default();
     let named = inputs.iter().filter_map(|input| input.entry("task")?.as_text());
-    let producers =
-        named.flat_map(|name| [name, name.rsplit(':').next().unwrap_or(name)]).collect();
+    let producers = named.flat_map(|name| [name, name.rsplit(':').next().unwrap_or(name)]).gather();
     Scope { roster, member, files, input_count: inputs.len(), producers }
         .visit(reader, member.node);
 }

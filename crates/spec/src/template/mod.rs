@@ -12,6 +12,7 @@ mod wrap;
 use std::collections::{BTreeMap, BTreeSet};
 
 use minijinja::{Environment, OutputSpan, OutputSpanKind, Value};
+use slotwise_units::{Arrange, Gather};
 
 use crate::diagnostic::{Diagnostic, Edit, Span, quoted};
 use crate::limits::{MAX_EXPANDED_BYTES, MAX_TEMPLATE_STEPS};
@@ -58,13 +59,13 @@ impl Template {
 
         let mut cuts = outer_comments(reader, &others, outline);
         cuts.extend(defaults.iter().map(|section| Edit::replace(section.whole, "")));
-        cuts.sort();
+        cuts.arrange();
         cuts.dedup_by(|next, kept| next.span.start < kept.span.end);
         reader.edit(&cuts);
         Some(Self {
             environment: engine::environment(),
             values,
-            unused: overrides.set.keys().chain(overrides.set_string.keys()).cloned().collect(),
+            unused: overrides.set.keys().chain(overrides.set_string.keys()).cloned().gather(),
             steps_for_files: MAX_TEMPLATE_STEPS,
         })
     }
@@ -174,7 +175,7 @@ pub(crate) fn default_spans(reader: &mut Reader, outline: &Outline) -> BTreeMap<
         let entries = root.as_map()?.first()?.as_map()?.iter();
         let spans =
             entries.filter_map(|it| Some((it.key.to_string(), reader.copied_from(it.span)?)));
-        Some(spans.collect())
+        Some(spans.gather())
     });
     spans.unwrap_or_default()
 }

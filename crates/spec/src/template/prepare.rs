@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use minijinja::Value;
+use slotwise_units::Arrange;
 
 use super::engine::SETTLE_FILTER;
 use super::errors::RAW_HELP;
@@ -61,7 +62,7 @@ pub(super) fn prepare<'t>(
         };
         prepared.has_tags = true;
     }
-    prepared.edits.sort();
+    prepared.edits.arrange();
     Ok(prepared)
 }
 

@@ -3,6 +3,8 @@
 //! This runs before templating, on text that need not parse, so it follows only as much of YAML
 //! as it takes to tell structure from quoted text, block text and comments.
 
+use slotwise_units::Arrange;
+
 use super::tree;
 use crate::diagnostic::{Diagnostic, Edit, Fix, Grade, Span, apply_edits};
 
@@ -59,7 +61,7 @@ pub(super) fn repairs(text: &str) -> Repairs {
             .push(Diagnostic::warning(code, first.span, problem).with_help(help).with_fix(fix));
         edits.extend(found);
     }
-    edits.sort();
+    edits.arrange();
     edits.dedup_by(|next, kept| next.span.start < kept.span.end);
     Repairs { edits, diagnostics }
 }
@@ -240,7 +242,7 @@ fn tabs(text: &str, offsets: &[usize], deepest_spaces: usize) -> Option<Diagnost
         |width: &usize| tree::parser(&apply_edits(text, &edits(*width))).all(|event| event.is_ok());
     let mut widths = [2, 4, 8, 6];
     // An editor that turns spaces into tabs leaves only runs that are shorter than a tab.
-    widths.sort_by_key(|width| *width <= deepest_spaces);
+    widths.arrange_by_key(|width| *width <= deepest_spaces);
     let width =
         widths.into_iter().filter(|_| text.len() <= LONGEST_TRIAL).find(parses).unwrap_or(2);
     let fix = Fix::new(

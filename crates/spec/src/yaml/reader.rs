@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use slotwise_units::Bytes;
+use slotwise_units::{Arrange, Bytes};
 
 use super::node::Node;
 use super::table::Table;
@@ -185,7 +185,7 @@ impl Reader {
                 near.push((distance, candidate));
             }
         }
-        near.sort_by_key(|(distance, _)| *distance);
+        near.arrange_by_key(|(distance, _)| *distance);
         let (distance, best) = *near.first()?;
         let is_alone = near.get(1).is_none_or(|(next, _)| *next > distance);
         // One letter makes `cpu` of `gpu`, so only a long word is sure to be a slip.
@@ -214,7 +214,7 @@ impl Reader {
 
     /// The diagnostics in order of position, with spans in the user's text.
     pub fn finish(mut self) -> Vec<Diagnostic> {
-        self.diagnostics.sort_by_key(|it| (it.code == "too-many-problems", it.span.start));
+        self.diagnostics.arrange_by_key(|it| (it.code == "too-many-problems", it.span.start));
         self.diagnostics
     }
 }

@@ -1,5 +1,7 @@
 //! The smallest edits of a text that make one change.
 
+use slotwise_units::Arrange;
+
 use super::data::{Change, Data, Step};
 use super::slot::{
     Lead, Slot, column, ends_line, is_alias, line_end, line_start, next_line, next_token,
@@ -186,7 +188,7 @@ impl<'a> Rewriter<'a> {
             (start, end) = (line_start(text, start), next_line(text, end));
         }
         edits.push(cut(start, end));
-        edits.sort();
+        edits.arrange();
         edits
     }
 }

@@ -1,6 +1,8 @@
 //! Where a value stands in its text: the parser gives the value alone, without the key or dash
 //! that introduces it and the lines that belong to it.
 
+use slotwise_units::Arrange;
+
 use crate::diagnostic::Span;
 use crate::yaml::Node;
 
@@ -75,7 +77,7 @@ impl<'a> Slot<'a> {
                 false => Self::new(text, node, Lead::Dash, mark, start),
             });
         }
-        slots.sort_by_key(|slot| slot.head);
+        slots.arrange_by_key(|slot| slot.head);
         Some(slots)
     }
 
