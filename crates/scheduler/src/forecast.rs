@@ -137,6 +137,8 @@ struct Future {
     now: Timestamp,
     /// What the agents say at once.
     reports: Vec<Event>,
+    /// Whether all that can start now has.
+    is_settled: bool,
     agenda: BTreeSet<(Timestamp, Due)>,
     basis: Basis,
     evicted: BTreeMap<RunKey, BTreeSet<AttemptId>>,
@@ -156,11 +158,21 @@ impl Future {
             scheduler: scheduler.clone(),
             now,
             reports: Vec::new(),
+            is_settled: false,
             agenda: BTreeSet::new(),
             basis: Basis::Limits,
             evicted: BTreeMap::new(),
         };
-        scheduler.runs().flat_map(|run| run.attempts()).for_each(|a| _ = future.follow(a.id));
+        for run in scheduler.runs() {
+            // Most attempts just run to their time limits, which the scheduler sees to by itself.
+            let has_history = run.request().groups.iter().any(|group| group.expected.is_some());
+            for attempt in run.attempts() {
+                let runs_on = attempt.phase == Phase::Running && attempt.goal == Goal::Run;
+                if has_history || !runs_on || !attempt.counts() {
+                    future.follow(attempt.id);
+                }
+            }
+        }
         future
     }
 
@@ -168,6 +180,11 @@ impl Future {
     /// if nothing more is known to.
     fn step(&mut self) -> Option<Vec<(GroupKey, Attempt)>> {
         let mut ends = Vec::new();
+        // That a command runs, as was assumed all along, makes no room and changes no one's turn.
+        let is_no_news = |event: &Event| matches!(event, Event::Attempt(_, Report::Running { .. }));
+        let needs_no_pass = std::mem::replace(&mut self.is_settled, true)
+            && !self.reports.is_empty()
+            && self.reports.iter().all(is_no_news);
         if self.reports.is_empty() {
             while self.agenda.first().is_some_and(|&(at, due)| !self.holds(at, due)) {
                 self.agenda.pop_first();
@@ -192,7 +209,7 @@ impl Future {
         step.complete_at_time_limits();
 
         let mut placed = Vec::new();
-        for change in step.finish() {
+        for change in if needs_no_pass { step.into_changes() } else { step.finish() } {
             let Change::Attempt(attempt) = change else { continue };
             self.follow(attempt.id);
             if attempt.phase == Phase::Assigned && attempt.counts() && attempt.goal != Goal::Stop {

@@ -15,6 +15,7 @@ mod placement;
 mod queue;
 mod run;
 mod scheduler;
+mod shared_map;
 
 pub use explain::Room;
 pub use forecast::{Basis, Forecast, Horizon, Start};

@@ -14,26 +14,27 @@ use crate::model::*;
 use crate::placement::Fleet;
 use crate::queue::{Entry, Queue, Spares};
 use crate::run::Run;
+use crate::shared_map::SharedMap;
 
 /// A copy shares every node and run with the original until one of them changes it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Scheduler {
     policy: Policy,
     pub(crate) usage: Usage,
-    pub(crate) hosts: BTreeMap<NodeName, Arc<Host>>,
+    pub(crate) hosts: SharedMap<NodeName, Arc<Host>>,
     workload: Workload,
     pub(crate) fleet: Fleet,
-    pub(crate) runs: BTreeMap<RunKey, Arc<Run>>,
+    pub(crate) runs: SharedMap<RunKey, Arc<Run>>,
     pub(crate) queue: Queue,
     pub(crate) ledger: Ledger,
     pub(crate) spares: Spares,
     /// The attempts that are getting ready, by when they were placed.
-    unready: BTreeSet<(Timestamp, AttemptId)>,
+    unready: SharedMap<(Timestamp, AttemptId)>,
     /// When each group's queue limit or time limit falls.
-    limits: BTreeSet<(Timestamp, GroupKey)>,
+    limits: SharedMap<(Timestamp, GroupKey)>,
     /// Offline nodes, by when they went.
     silences: BTreeSet<(Timestamp, NodeName)>,
-    pub(crate) ports: BTreeSet<(u16, GroupKey)>,
+    pub(crate) ports: SharedMap<(u16, GroupKey)>,
     /// The GPUs of each account's attempts, leaving out lost ones.
     pub(crate) held: BTreeMap<Account, MilliGpus>,
     /// Likewise of each user's, and leaving out what is borrowed.
@@ -104,7 +105,9 @@ impl Scheduler {
             Change::Node(record) => self.set_node(record.clone()),
             Change::NodeRemoved(name) => drop(self.take_host(name)),
             Change::RunAdded(request) => {
-                self.runs.entry(request.key).or_insert_with(|| Run::new(request.clone()).into());
+                if self.run(request.key).is_none() {
+                    self.runs.insert(request.key, Run::new(request.clone()).into());
+                }
             }
             Change::Run(state) => self.set_run(state),
             Change::Group(state) => self.set_group(state),
@@ -188,7 +191,7 @@ impl Scheduler {
             let host = self.hosts.get(&attempt.placement.node);
             attempt.counts() && host.is_some_and(|host| !host.is_online())
         };
-        self.limits.iter().copied().filter(move |(_, key)| {
+        self.limits.keys().copied().filter(move |(_, key)| {
             let run = &self.runs[&key.run];
             let mut live = run.group(key.group).2.live.iter().filter_map(|&id| run.attempt(id));
             self.silences.is_empty() || !live.any(unheard)
@@ -202,7 +205,7 @@ impl Scheduler {
             let host = self.attempt(id).and_then(|attempt| self.hosts.get(&attempt.placement.node));
             host.is_some_and(|host| host.is_online())
         };
-        let heard = self.unready.iter().filter(move |&&(_, id)| is_heard(id));
+        let heard = self.unready.keys().filter(move |&&(_, id)| is_heard(id));
         heard.map(|&(placed_at, id)| (placed_at + self.policy.start_limit, id))
     }
 
@@ -233,6 +236,7 @@ impl Scheduler {
     }
 
     fn take_host(&mut self, name: &NodeName) -> Option<Host> {
+        self.spares.forget_fits();
         let host = Arc::unwrap_or_clone(self.hosts.remove(name)?);
         self.fleet.leave(&host);
         self.ledger.remove_node(name);
@@ -366,11 +370,13 @@ fn recharge<K: Ord>(held: &mut BTreeMap<K, MilliGpus>, key: K, (old, new): (Mill
     held.extend((!total.is_zero()).then_some((key, total)));
 }
 
-fn replace<T: Ord>(index: &mut BTreeSet<T>, old: Option<T>, new: Option<T>) {
+fn replace<T: Ord + Clone>(index: &mut SharedMap<T>, old: Option<T>, new: Option<T>) {
     if old != new {
         if let Some(old) = old {
             index.remove(&old);
         }
-        index.extend(new);
+        if let Some(new) = new {
+            index.insert(new, ());
+        }
     }
 }

@@ -1,8 +1,6 @@
 //! What the pool's rules, its teams' quotas and its users' cap hold back.
 
-use std::collections::BTreeSet;
-
-use slotwise_units::MilliGpus;
+use slotwise_units::{Gather, MilliGpus};
 
 use super::Inquiry;
 use super::shortage::Finding;
@@ -82,7 +80,7 @@ impl Inquiry<'_> {
                     && self.user_cap(bid.run, bid.demand.gpus()).is_none()
                     && bid.could_fit()
             };
-            let mut heads = heads.collect::<BTreeSet<_>>().into_iter();
+            let mut heads = heads.distinct().into_iter();
             heads.find(|turn| Bid::of(self.scheduler, turn.key).is_some_and(holds))
         });
         from.is_some_and(|from| from < turn).then_some(Obstacle::BehindTeam)

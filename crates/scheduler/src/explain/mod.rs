@@ -7,9 +7,9 @@ mod shortage;
 mod topology;
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use slotwise_units::RunKey;
+use slotwise_units::{Arrange, Gather, RunKey};
 
 pub use self::room::Room;
 use self::shortage::{Finding, shortages, unmatched};
@@ -71,7 +71,7 @@ struct Inquiry<'a> {
     scheduler: &'a Scheduler,
     run: &'a Run,
     order: Order,
-    online: Vec<Site<'a>>,
+    online: OnceCell<Vec<Site<'a>>>,
     /// Every node, and the online ones.
     idle: OnceCell<(Vec<Site<'a>>, Vec<Site<'a>>)>,
     team_held_from: OnceCell<Option<Turn>>,
@@ -84,17 +84,21 @@ impl<'a> Inquiry<'a> {
             scheduler,
             run,
             order: Order::of(scheduler),
-            online: scheduler.online_sites(),
+            online: OnceCell::new(),
             idle: OnceCell::new(),
             team_held_from: OnceCell::new(),
             ahead: OnceCell::new(),
         }
     }
 
+    fn online(&self) -> &[Site<'a>] {
+        self.online.get_or_init(|| self.scheduler.online_sites())
+    }
+
     fn idle(&self) -> &(Vec<Site<'a>>, Vec<Site<'a>>) {
         self.idle.get_or_init(|| {
             let all = self.scheduler.nodes().map(|record| Site::idle(&record.node));
-            (all.collect(), self.online.iter().map(|site| Site::idle(site.node)).collect())
+            (all.collect(), self.online().iter().map(|site| Site::idle(site.node)).collect())
         })
     }
 
@@ -103,7 +107,7 @@ impl<'a> Inquiry<'a> {
         let demand = &bid.demand;
         let mut findings = self.hardware(bid);
         findings.extend(self.forbidden(bid));
-        findings.sort_by_key(|(_, obstacle)| std::cmp::Reverse(obstacle.verdict()));
+        findings.arrange_by_key(|(_, obstacle)| std::cmp::Reverse(obstacle.verdict()));
         let Some(turn) = turn.filter(|_| findings.is_empty()) else { return findings };
 
         findings.extend(self.used_up(demand, turn).map(|obstacle| (None, obstacle)));
@@ -117,7 +121,7 @@ impl<'a> Inquiry<'a> {
 
     /// What no amount of waiting for other work will cure.
     fn hardware(&self, bid: &Bid) -> Vec<Finding> {
-        if fits_the_first(bid, &self.online, |site| Site::idle(site.node)) {
+        if bid.could_fit() {
             return Vec::new();
         }
         let (demand, (all, online)) = (&bid.demand, self.idle());
@@ -150,7 +154,7 @@ impl<'a> Inquiry<'a> {
         let evicted =
             attempts.filter(|a| matches!(a.standing, Standing::Preempted { by, .. } if by == key));
         // A group that is evicted stops on its other nodes too.
-        let groups: BTreeSet<_> = evicted.filter_map(|a| self.scheduler.group_of(a.id)).collect();
+        let groups = evicted.filter_map(|a| self.scheduler.group_of(a.id)).distinct();
         let live =
             groups.iter().flat_map(|key| &self.scheduler.runs[&key.run].group(key.group).2.live);
         let stopping = live.filter_map(|&id| self.scheduler.attempt(id)).filter(|a| !a.counts());
@@ -165,21 +169,21 @@ impl<'a> Inquiry<'a> {
         let demand = &bid.demand;
         let is_shut_out = |it: &Class| it.least > 0 && !self.scheduler.may_have_room(it.shape);
         if demand.classes.iter().any(is_shut_out) {
-            return shortages(demand, &self.online, Obstacle::Busy);
+            return shortages(demand, self.online(), Obstacle::Busy);
         }
-        if fits_the_first(bid, &self.online, Site::scratch) || bid.place(&self.online).is_ok() {
+        if fits_the_first(bid, self.online()) || bid.place(self.online()).is_ok() {
             return Vec::new();
         }
-        if bid.has_rules && place(demand, &self.online).is_ok() {
-            return vec![topology::shortage(bid, &self.online, Obstacle::Busy)];
+        if bid.has_rules && place(demand, self.online()).is_ok() {
+            return vec![topology::shortage(bid, self.online(), Obstacle::Busy)];
         }
         let layout = Layout { fixed_ports: false, ..demand.layout };
         if layout != demand.layout
-            && place(&Demand { layout, ..demand.clone() }, &self.online).is_ok()
+            && place(&Demand { layout, ..demand.clone() }, self.online()).is_ok()
         {
             return vec![(None, Obstacle::PortsTaken)];
         }
-        shortages(demand, &self.online, Obstacle::Busy)
+        shortages(demand, self.online(), Obstacle::Busy)
     }
 
     /// For a group that is not in the queue.
@@ -200,15 +204,10 @@ fn hindrance(demand: &Demand, (class, obstacle): Finding) -> Hindrance {
 }
 
 /// A quick yes for most demands: to show that there is room takes one node, and not the best of all.
-fn fits_the_first<'s, 'a>(
-    bid: &Bid,
-    sites: &'s [Site<'a>],
-    supposed: fn(&'s Site<'a>) -> Site<'s>,
-) -> bool {
+fn fits_the_first(bid: &Bid, sites: &[Site]) -> bool {
     let classes = &bid.demand.classes;
-    let of_kind = sites.iter().filter(|site| classes.iter().all(|c| site.is_of_platform(c.shape)));
     let has_room = |site: &Site| classes.iter().all(|c| site.room(c.shape) >= c.least.into());
-    of_kind.map(supposed).find(has_room).is_some_and(|site| bid.place(&[site]).is_ok())
+    sites.iter().map(Site::scratch).find(has_room).is_some_and(|site| bid.place(&[site]).is_ok())
 }
 
 /// For a demand that does not fit on all the nodes, idle. Withheld GPUs may yet come back.

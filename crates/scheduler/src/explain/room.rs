@@ -1,13 +1,14 @@
 //! How much of the pool a shape could have, leaving the queue aside.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use slotwise_slots::Gpu;
-use slotwise_units::{NodeName, PlatformName};
+use slotwise_units::{NodeName, PlatformName, Timestamp};
 
 use crate::Scheduler;
-use crate::ledger::Layer;
+use crate::ledger::{Amounts, Layer, Lease, Page, end_of};
 use crate::model::{NodeRecord, Shape};
 use crate::placement::Site;
 
@@ -39,6 +40,23 @@ impl Scheduler {
     /// Takes no look at each node. Where it says no, no node has room for a replica now.
     pub fn may_have_room(&self, shape: &Shape) -> bool {
         self.ledger.candidates(Layer::Now, shape).next().is_some()
+    }
+
+    /// Where it says no, too little of what runs now is due to end by then, and a forecast would
+    /// find no start for a replica either.
+    pub fn may_have_room_by(&self, shape: &Shape, at: Timestamp, now: Timestamp) -> bool {
+        let (needs, kinds) = (Amounts::of(shape), Vec::from_iter(self.ledger.kinds_for(shape)));
+        let has_ended = |lease: &&Lease| {
+            let usual = || self.run(lease.group.run)?.group(lease.group.group).0.expected;
+            lease.end(now) <= at || end_of(lease.since.unwrap_or(now), usual()) <= at
+        };
+        let has_room = |page: &Arc<Page>| {
+            let firm = page.leases.iter().filter(|lease| !Layer::Firm.leaves_out(lease));
+            let free = page.free(Layer::Firm).amounts;
+            firm.filter(has_ended).fold(free, |free, lease| free.plus(lease.amounts)).covers(needs)
+        };
+        let is_of_kind = |page: &&Arc<Page>| kinds.iter().any(|kind| Arc::ptr_eq(kind, &page.kind));
+        self.ledger.pages().filter(is_of_kind).any(has_room)
     }
 
     /// Those of [`Self::nodes_for`], found with a look at few nodes where most would do.

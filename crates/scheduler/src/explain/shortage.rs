@@ -1,6 +1,6 @@
 //! Measures by how much a demand that does not fit falls short.
 
-use std::collections::BTreeSet;
+use slotwise_units::Gather;
 
 use crate::model::Shape;
 use crate::obstacle::{Obstacle, Resource, Shortage, Tie};
@@ -24,14 +24,15 @@ pub(super) fn unmatched(demand: &Demand, sites: &[Site]) -> Vec<Finding> {
 
 fn matching<'s>(sites: &'s [Site<'s>], shape: &Shape) -> Result<Vec<&'s Site<'s>>, Obstacle> {
     let keep = |sites: &[&'s Site<'s>], test: &dyn Fn(&Site) -> bool| {
-        Some(sites.iter().copied().filter(|site| test(site)).collect::<Vec<_>>())
-            .filter(|left| !left.is_empty())
+        let mut left = sites.to_vec();
+        left.retain(|site| test(site));
+        (!left.is_empty()).then_some(left)
     };
     let sites: Vec<_> = sites.iter().collect();
     let sites = keep(&sites, &|site| site.is_of_platform(shape)).ok_or(Obstacle::NoPlatform)?;
     let sites = keep(&sites, &|site| site.has_model(shape)).ok_or_else(|| {
         let models = sites.iter().flat_map(|site| site.node.gpus()).map(|gpu| &gpu.model);
-        let present = models.collect::<BTreeSet<_>>().into_iter().cloned().collect();
+        let present = models.distinct().into_iter().cloned().collect();
         Obstacle::NoModel { present }
     })?;
     let sites = keep(&sites, &|site| !site.is_excluded(shape)).ok_or(Obstacle::AllExcluded)?;

@@ -10,7 +10,7 @@ mod lease;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use slotwise_units::{AttemptId, NodeName, PlatformName};
+use slotwise_units::{AttemptId, Gather, NodeName, PlatformName};
 
 pub(crate) use self::free::{Amounts, Free};
 pub(crate) use self::lease::{Layer, Lease, NEVER, Tenure, end_of};
@@ -18,10 +18,11 @@ use crate::Scheduler;
 use crate::host::Host;
 use crate::model::{Node, Shape, model_matches};
 use crate::placement::Site;
+use crate::shared_map::SharedMap;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Ledger {
-    pages: BTreeMap<NodeName, Arc<Page>>,
+    pages: SharedMap<NodeName, Arc<Page>>,
     shelves: BTreeMap<Arc<Kind>, [Arc<Shelves>; Layer::ALL.len()]>,
     /// How many leases could be evicted.
     borrowed: usize,
@@ -53,7 +54,7 @@ impl Kind {
     fn of(node: &Node) -> Self {
         Self {
             platform: node.platform.clone(),
-            models: node.gpus().map(|gpu| gpu.model.clone()).collect(),
+            models: node.gpus().map(|gpu| gpu.model.clone()).gather(),
             private_paths: node.private_paths,
         }
     }
@@ -93,7 +94,7 @@ impl Ledger {
     }
 
     /// By name.
-    pub fn pages(&self) -> impl ExactSizeIterator<Item = &Arc<Page>> {
+    pub fn pages(&self) -> impl Iterator<Item = &Arc<Page>> {
         self.pages.values()
     }
 

@@ -94,7 +94,7 @@ impl Step<'_> {
         }
         let lowest = GroupKey { run: RunKey(0), group: GroupIndex(0) };
         let is_free = |&port: &u16| {
-            self.scheduler.ports.range((port, lowest)..(port + 1, lowest)).next().is_none()
+            self.scheduler.ports.first_from(&(port, lowest)).is_none_or(|(next, _)| *next != port)
         };
         (first..PORTS.end).chain(PORTS.start..first).find(is_free).unwrap_or(first)
     }

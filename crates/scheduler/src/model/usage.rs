@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use slotwise_units::{MilliGpus, Seconds, TeamId, Timestamp};
+use slotwise_units::{Arrange, MilliGpus, Seconds, TeamId, Timestamp};
 
 /// How many parts a thousandth of a GPU is counted in. A second's use still shows under a half-life
 /// of a year, and the largest pool's figure is exact in JSON.
@@ -46,7 +46,7 @@ impl Usage {
         let kept = decay(now.0.saturating_sub(self.at.0), half_life.0.saturating_mul(1000));
         let mut accounts: Vec<_> = self.averages.iter().map(|(account, _)| *account).collect();
         accounts.extend(held.keys());
-        accounts.sort();
+        accounts.arrange();
         accounts.dedup();
         let average = |account| {
             let level = held.get(&account).map_or(0, |gpus| gpus.0.saturating_mul(PARTS));

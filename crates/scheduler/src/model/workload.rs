@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use slotwise_units::{Bytes, MilliCpus, MilliGpus, PlatformName};
+use slotwise_units::{Arrange, Bytes, MilliCpus, MilliGpus, PlatformName};
 
 use super::{Node, Shape, TaskRequest, model_matches};
 
@@ -54,7 +54,7 @@ pub(crate) struct Hardware {
 impl Hardware {
     pub fn of(node: &Node) -> Self {
         let mut models: Vec<_> = node.gpus().map(|gpu| &gpu.model).collect();
-        models.sort();
+        models.arrange();
         models.dedup();
         Self { platform: node.platform.clone(), models: models.into_iter().cloned().collect() }
     }

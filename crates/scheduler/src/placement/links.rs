@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use slotwise_slots::Gpu;
+use slotwise_units::Arrange;
 
 /// How well some GPUs are joined. A collective runs at the pace of its weakest pair, so that counts
 /// first, and then all links.
@@ -43,7 +44,7 @@ pub(super) fn best_joined(gpus: &[&Gpu], count: usize) -> (Vec<usize>, Bond) {
             let Some(next) = rest.min_by_key(|&at| Reverse(bond(&set, at))) else { break };
             set.push(next);
         }
-        set.sort_unstable();
+        set.arrange();
         let pairs = (0..set.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
         let bond = Bond::of(pairs.map(|(a, b)| links[set[a]][set[b]]));
         (set, bond)

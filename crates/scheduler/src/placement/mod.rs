@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use slotwise_units::{NodeName, TaskIndex};
+use slotwise_units::{Arrange, NodeName, TaskIndex};
 
 pub(crate) use demand::{Class, Demand, Layout};
 pub(crate) use fleet::Fleet;
@@ -163,7 +163,7 @@ impl<'a> Trial<'a> {
     fn fill_least(&mut self) -> bool {
         let classes = &self.demand.classes;
         let mut order: Vec<_> = (0..classes.len()).collect();
-        order.sort_by_key(|&class| classes[class].shape.gpu_models.is_empty());
+        order.arrange_by_key(|&class| classes[class].shape.gpu_models.is_empty());
         order.into_iter().all(|class| self.fill(class, classes[class].least))
     }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use slotwise_units::{Bytes, MilliCpus, MilliGpus};
+use slotwise_units::{Arrange, Bytes, MilliCpus, MilliGpus};
 
 use super::links::{Bond, best_joined};
 use super::packing::{Appraisal, Need, Score, is_share};
@@ -46,9 +46,9 @@ pub(super) fn seat(site: &Site, shape: &Shape) -> Placement {
     // The kernel refuses to bind memory to a NUMA node that has none.
     let with_memory = pinned.iter().filter(|slot| !slot.memory.is_zero());
     let mut numa: Vec<_> = with_memory.filter_map(|slot| slot.numa).collect();
-    cores.sort();
+    cores.arrange();
     cores.dedup();
-    numa.sort();
+    numa.arrange();
     numa.dedup();
 
     let shares = slots.iter().zip(cpus).zip(memories).map(|((slot, cpu), memory)| SlotShare {
@@ -86,7 +86,7 @@ fn offers<'a>(site: &Site<'a>, shape: &Shape, merit: impl Fn(&Opening) -> Merit)
     for opening in site.openings(shape) {
         offers[opening.slot].gpus.push(opening);
     }
-    offers.iter_mut().for_each(|offer| offer.gpus.sort_by_key(&merit));
+    offers.iter_mut().for_each(|offer| offer.gpus.arrange_by_key(&merit));
     offers
 }
 
@@ -124,7 +124,7 @@ fn best_slot<'o, 'a>(
 
 fn fewest_slots<'o, 'a>(offers: &'o [Offer<'a>], shape: &Shape) -> Vec<&'o Offer<'a>> {
     let mut all: Vec<_> = offers.iter().collect();
-    all.sort_by_key(|offer| Reverse((offer.gpus.len(), offer.free.cpu, offer.free.memory)));
+    all.arrange_by_key(|offer| Reverse((offer.gpus.len(), offer.free.cpu, offer.free.memory)));
     let count = all.len();
     let sets = (2..count).flat_map(|size| {
         std::iter::successors(Some((0..size).collect()), move |set: &Vec<_>| next_set(set, count))

@@ -1,9 +1,9 @@
 //! A demand together with its topology rules, placed by choosing domains and then nodes in them.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use slotwise_units::TaskIndex;
+use slotwise_units::{Arrange, Gather, TaskIndex};
 
 use super::Seats;
 use crate::model::{Affinity, GroupKey, Network, Placement};
@@ -101,7 +101,7 @@ impl<'a> Bid<'a> {
         if parties.len() > 1 && (layout.joining.is_none() || !layout.may_span()) {
             // One node keeps every rule, and gives the group a private network.
             let rules = parties.iter().flat_map(|party| party.rules);
-            let binding: BTreeSet<_> = rules.filter(|rule| strict || rule.required).collect();
+            let binding = rules.filter(|rule| strict || rule.required).distinct();
             let admits = |site: &&Site| binding.iter().all(|rule| self.admits(site, rule));
             let open: Vec<_> = sites.iter().filter(admits).map(Site::scratch).collect();
             let layout = Layout { one_node: true, ..layout };
@@ -160,7 +160,7 @@ impl<'a> Bid<'a> {
     /// Those that have rules first, and then the largest.
     fn parties(&self) -> Vec<Party<'a>> {
         let rules_of = |task| self.run.task(task).topology.as_slice();
-        let all: BTreeSet<_> = members(&self.demand).map(rules_of).collect();
+        let all = members(&self.demand).map(rules_of).distinct();
         if let (1, Some(rules)) = (all.len(), all.first()) {
             return vec![Party { rules, demand: self.demand.clone() }];
         }
@@ -172,7 +172,7 @@ impl<'a> Bid<'a> {
             (!demand.classes.is_empty()).then_some(Party { rules, demand })
         };
         let mut parties: Vec<_> = all.into_iter().filter_map(party).collect();
-        parties.sort_by_key(|party| (party.rules.is_empty(), Reverse(party.demand.gpus())));
+        parties.arrange_by_key(|party| (party.rules.is_empty(), Reverse(party.demand.gpus())));
         parties
     }
 }
@@ -218,7 +218,7 @@ fn areas<'a>(
                 Area { sites, decides }
             };
             let mut parts: Vec<_> = by_domain.into_iter().map(narrow).collect();
-            parts.sort_by_cached_key(|part| {
+            parts.arrange_by_cached_key(|part| {
                 part.sites.iter().map(|&at| sites[at].free(Resource::Gpus)).sum::<u64>()
             });
             (parts, area)
@@ -228,7 +228,7 @@ fn areas<'a>(
         areas = parts.into_iter().flatten().chain(wholes).collect();
     }
     // Keeping a rule in any domain is better than dropping it in the best one.
-    areas.sort_by_cached_key(|area| {
+    areas.arrange_by_cached_key(|area| {
         let dropped = |rule: &Affinity| {
             let first = area.sites.first().and_then(|&at| domain(&sites[at], rule));
             first.is_none() || area.sites.iter().any(|&at| domain(&sites[at], rule) != first)

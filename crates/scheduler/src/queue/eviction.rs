@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::once;
 
-use slotwise_units::{AttemptId, MilliGpus, NodeName, Timestamp};
+use slotwise_units::{Arrange, AttemptId, Gather, MilliGpus, NodeName, Timestamp};
 
 use super::bid::Bid;
 use super::promises::{Binding, Promises};
@@ -68,23 +69,24 @@ impl<'a> Evictor<'a> {
         let useful = self.promises.useful(self.bid, view);
         let pages = useful.iter().filter_map(|name| self.bid.scheduler.ledger.page(name));
         let mut ranked: Vec<_> = pages.map(|page| (self.guess(page), &page.name)).collect();
-        ranked.sort_unstable();
+        ranked.arrange();
         let ranked: Vec<_> = ranked.into_iter().map(|(_, name)| name).collect();
 
         let mut counts = std::iter::successors(Some(1), |&count| {
             (count < ranked.len()).then(|| ranked.len().min(2 * count))
         });
-        let first = |count: usize| ranked.iter().copied().take(count).collect::<Scene>();
+        let first = |count: usize| ranked.iter().copied().take(count).gather::<Scene>();
         let cleared = |count| self.trial(&first(count), |lease| lease.is_borrowed());
         let (count, gang) = counts.find_map(|count| Some((count, cleared(count)?)))?;
 
-        let mut scenes: Vec<Scene> = ranked.iter().take(NODES_TRIED).map(|&n| [n].into()).collect();
+        let mut scenes: Vec<Scene> =
+            ranked.iter().take(NODES_TRIED).map(|&name| once(name).gather()).collect();
         if count > 1 {
             let counts: Vec<_> = (count / 2 + 1..count).collect();
             let least = counts.get(counts.partition_point(|&count| cleared(count).is_none()));
             let gang = least.and_then(|&count| cleared(count)).unwrap_or(gang);
             let used = gang.seats.iter().filter_map(|(_, place)| useful.get(&place.node).copied());
-            scenes.push(self.widened(used.collect(), &useful));
+            scenes.push(self.widened(used.gather(), &useful));
         }
         if self.bid.demand.layout.may_span() {
             scenes.push(self.widened(first(NODES_TRIED), &useful));
@@ -100,7 +102,7 @@ impl<'a> Evictor<'a> {
             _ => None,
         };
         let mut stakes: Vec<_> = page.leases.iter().filter_map(stake).collect();
-        stakes.sort_unstable_by_key(|&(stake, _, age)| (stake, age));
+        stakes.arrange_by_key(|&(stake, _, age)| (stake, age));
         let mut free = page.free(Layer::Soon).amounts;
         let alone = stakes.iter().find(|(_, amounts, _)| free.plus(*amounts).covers(needs));
         let alone = alone.map(|&(stake, _, age)| (stake, 1, age));
@@ -116,7 +118,7 @@ impl<'a> Evictor<'a> {
 
     /// With the other nodes of the groups that are there, which evicting those would free as well.
     fn widened(&self, mut scene: Scene<'a>, useful: &Scene<'a>) -> Scene<'a> {
-        let groups: BTreeSet<_> = self.borrowed(&scene).map(|lease| lease.group).collect();
+        let groups = self.borrowed(&scene).map(|lease| lease.group).distinct();
         for key in groups {
             let run = &self.bid.scheduler.runs[&key.run];
             let live = run.group(key.group).2.live.iter().filter_map(|&id| run.attempt(id));
@@ -128,13 +130,14 @@ impl<'a> Evictor<'a> {
     fn smallest_in(&self, scene: &Scene) -> Option<Eviction> {
         let victims = self.victims(scene);
         let attempt = |chosen: &[(Cost, Victim)]| {
-            let named: BTreeSet<_> = chosen.iter().map(|(_, victim)| *victim).collect();
+            let named = chosen.iter().map(|(_, victim)| *victim).distinct();
+            let is_named = |victim| named.binary_search(&victim).is_ok();
             let gang = self.trial(scene, |lease| {
-                named.contains(&Victim::Group(lease.group))
-                    || lease.attempt.is_some_and(|id| named.contains(&Victim::Replica(id)))
+                is_named(Victim::Group(lease.group))
+                    || lease.attempt.is_some_and(|id| is_named(Victim::Replica(id)))
             })?;
             let cost = chosen.iter().map(|(cost, _)| *cost).sum();
-            Some(Eviction { victims: named.into_iter().collect(), gang, cost })
+            Some(Eviction { victims: named, gang, cost })
         };
         let mut best = attempt(&victims)?;
         let mut chosen = victims.clone();
@@ -153,7 +156,7 @@ impl<'a> Evictor<'a> {
         };
         let sets = (1..1 << victims.len()).map(|bits| (set(bits).map(|v| v.0).sum(), bits));
         let mut cheaper: Vec<(Cost, u32)> = sets.filter(|(cost, _)| *cost < best.cost).collect();
-        cheaper.sort_unstable();
+        cheaper.arrange();
         let mut sets = cheaper.into_iter().map(|(_, bits)| set(bits).collect::<Vec<_>>());
         Some(sets.find_map(|set| attempt(&set)).unwrap_or(best))
     }
@@ -176,7 +179,7 @@ impl<'a> Evictor<'a> {
             here.retain(|id| {
                 id.replica > 0 && request.complete_when != CompleteWhen::LeadUnlessAnyFails
             });
-            here.sort_by_key(|id| (id.task, Reverse(id.replica)));
+            here.arrange_by_key(|id| (id.task, Reverse(id.replica)));
             for replicas in here.chunk_by(|a, b| a.task == b.task) {
                 let spare = replicas.iter().take(run.surplus(replicas[0].task) as usize);
                 victims.extend(spare.map(|id| {
@@ -186,7 +189,7 @@ impl<'a> Evictor<'a> {
                 }));
             }
         }
-        victims.sort_by_key(|&(cost, victim)| (cost, Reverse(victim)));
+        victims.arrange_by_key(|&(cost, victim)| (cost, Reverse(victim)));
         victims
     }
 

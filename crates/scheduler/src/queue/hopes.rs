@@ -24,13 +24,23 @@ impl Round {
     pub(super) fn sift(&mut self, scheduler: &Scheduler) {
         let [mut free, mut evictable] =
             [Layer::Now, Layer::Firm].map(|layer| Sieve::new(&scheduler.ledger, layer));
+        let may_evict = self.repairs || scheduler.ledger.has_borrowers();
         for Findings { pattern, hopes, .. } in &mut self.findings {
             if *hopes != [Hope::None; 2] && !free.passes(pattern) {
-                *hopes =
-                    [if evictable.passes(pattern) { hopes[0] } else { Hope::None }, Hope::None];
+                let by_eviction = may_evict && evictable.passes(pattern);
+                *hopes = [if by_eviction { hopes[0] } else { Hope::None }, Hope::None];
             }
         }
         self.letdowns = None;
+    }
+
+    /// Whether anything may yet start, of the lane of `head` or of those after it.
+    pub(super) fn has_hope(&mut self, scheduler: &Scheduler, head: Head) -> bool {
+        if self.letdowns.is_some() {
+            self.sift(scheduler);
+        }
+        let is_hopeful = |head: Head| self.is_within(self.hope(head), head.shortest);
+        is_hopeful(head) || self.heads.iter().any(|&Reverse(head)| is_hopeful(head))
     }
 
     /// Most lanes of a long queue have no hope. They matter only if they could hold their team.

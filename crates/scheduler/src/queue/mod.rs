@@ -8,13 +8,14 @@ mod promises;
 mod quotas;
 mod reservation;
 mod sieve;
+mod spares;
 mod timeline;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
-use slotwise_units::{MilliGpus, TaskIndex, TeamId, Timestamp, UserId};
+use slotwise_units::{Gather, MilliGpus, TaskIndex, TeamId, Timestamp, UserId};
 
 pub(crate) use self::bid::{Bid, domain, part};
 use self::eviction::Evictor;
@@ -24,7 +25,7 @@ pub use self::order::Ahead;
 pub(crate) use self::order::{Entry, Lane, Order, Pattern, Queue, Turn};
 use self::order::{Limit, Purpose};
 use self::promises::{Binding, Promises};
-pub(crate) use self::timeline::Spares;
+pub(crate) use self::spares::Spares;
 use self::timeline::Timeline;
 use crate::ledger::{Layer, end_of};
 use crate::model::{GroupKey, Placement};
@@ -54,7 +55,7 @@ pub(crate) struct Round {
     heads: BinaryHeap<Reverse<Head>>,
     findings: Vec<Findings>,
     promises: Promises,
-    timelines: BTreeMap<Layer, Timeline>,
+    timelines: [Option<Timeline>; Layer::ALL.len()],
     spares: Spares,
     /// Lanes that can neither start nor reserve, and whose teams have quota to spare. `None` until
     /// the reservations are all made.
@@ -66,6 +67,10 @@ pub(crate) struct Round {
     /// The most GPUs that any group needs in order to start.
     largest: MilliGpus,
     last: Option<Head>,
+    /// Whether it mends a running group, which can put `LOW` work before other work.
+    repairs: bool,
+    /// Whether no lane that is left can come to a decision.
+    is_hopeless: bool,
     /// The quota that is kept for each team's claimants.
     claimed: BTreeMap<TeamId, MilliGpus>,
     claimed_by_user: BTreeMap<UserId, MilliGpus>,
@@ -119,6 +124,8 @@ impl Round {
         let mut round = Self {
             now,
             order,
+            repairs: heads.iter().any(|Reverse(head)| head.lane.purpose == Purpose::Repair),
+            is_hopeless: false,
             heads: heads.into(),
             largest: findings
                 .iter()
@@ -127,7 +134,7 @@ impl Round {
                 .unwrap_or_default(),
             findings,
             promises: Promises::default(),
-            timelines: BTreeMap::new(),
+            timelines: Default::default(),
             spares,
             sidelined: None,
             considered: 0,
@@ -146,7 +153,7 @@ impl Round {
 
     /// What the next round can use again.
     pub fn end_with_spares(mut self) -> Spares {
-        self.timelines.into_values().for_each(|timeline| self.spares.keep(timeline));
+        self.timelines.into_iter().flatten().for_each(|timeline| self.spares.keep(timeline));
         self.spares
     }
 
@@ -154,6 +161,9 @@ impl Round {
         self.recall(scheduler);
         while let Some(Reverse(head)) = self.heads.pop() {
             let (decision, sequel) = self.consider(scheduler, head);
+            if self.is_hopeless {
+                break;
+            }
             if let Sequel::Next = sequel {
                 self.advance(scheduler, head);
             }
@@ -292,7 +302,7 @@ impl Round {
     fn keep_claim(&mut self, bid: Bid) -> Option<Decision> {
         let bid = &bid.without_extras();
         let view = (Layer::Soon, Binding::default());
-        let names: BTreeSet<_> = bid.claim().iter().map(|(_, place)| &place.node).collect();
+        let names = bid.claim().iter().map(|(_, place)| &place.node).distinct();
         let sites =
             names.into_iter().filter_map(|name| self.promises.site_in(bid.scheduler, name, view));
         if bid.place(&sites.collect::<Vec<_>>()).is_err() {
@@ -322,18 +332,21 @@ impl Round {
 
     fn reserve(&mut self, bid: &Bid, head: Head) {
         let layer = if bid.run.borrows() { Layer::Soon } else { Layer::Firm };
-        let made = self.could_fit(bid, head) && {
-            let timeline = self
-                .timelines
-                .entry(layer)
-                .or_insert_with(|| self.spares.take(&bid.scheduler.ledger, layer, self.now));
-            timeline.reserve(bid, &mut self.promises)
-        };
-        self.findings[head.pattern].could_fit = Some(made);
+        if !self.could_fit(bid, head) {
+            return;
+        }
+        // A reservation only keeps later work out, and in a full pool there is mostly none to keep out.
+        self.is_hopeless = !self.has_hope(bid.scheduler, head);
+        if !self.is_hopeless {
+            let timeline = self.timelines[layer as usize]
+                .get_or_insert_with(|| self.spares.take(&bid.scheduler.ledger, layer, self.now));
+            self.findings[head.pattern].could_fit = Some(timeline.reserve(bid, &mut self.promises));
+        }
     }
 
     fn could_fit(&mut self, bid: &Bid, head: Head) -> bool {
-        *self.findings[head.pattern].could_fit.get_or_insert_with(|| bid.could_fit())
+        let Findings { pattern, could_fit, .. } = &mut self.findings[head.pattern];
+        *could_fit.get_or_insert_with(|| self.spares.fits(pattern, || bid.could_fit()))
     }
 
     fn may_reserve(&self, head: Head) -> bool {

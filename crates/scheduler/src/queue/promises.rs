@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use slotwise_units::{NodeName, Seconds, Timestamp};
+use slotwise_units::{Gather, NodeName, Seconds, Timestamp};
 
 use super::Seats;
 use super::bid::Bid;
@@ -145,7 +145,7 @@ impl Promises {
     /// The nodes that may have room for some replica, by name.
     pub fn useful<'a>(&self, bid: &Bid<'a>, view: (Layer, Binding)) -> BTreeSet<&'a NodeName> {
         let classes = bid.demand.classes.iter();
-        classes.flat_map(|class| self.candidates(bid, class, view)).map(|(name, _)| name).collect()
+        classes.flat_map(|class| self.candidates(bid, class, view)).map(|(name, _)| name).gather()
     }
 
     /// Whether it fits, tried on twice as many nodes each time.

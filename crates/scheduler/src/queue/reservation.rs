@@ -3,9 +3,9 @@
 //! Nothing is stored: each round works its reservations out again from what is running.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use slotwise_units::{NodeName, Timestamp};
+use slotwise_units::{Arrange, Gather, NodeName, Timestamp};
 
 use super::bid::Bid;
 use super::promises::Promises;
@@ -28,7 +28,7 @@ impl Timeline {
         let Some((from, gang)) = self.soonest(bid, promises) else { return false };
         // Where the time is unknown, whatever of its places comes free must stay free.
         let has_ended = |lease: &&Lease| from != NEVER && lease.end(self.now()) <= from;
-        let names: BTreeSet<_> = gang.seats.iter().map(|(_, place)| &place.node).collect();
+        let names = gang.seats.iter().map(|(_, place)| &place.node).distinct();
         let sites = names.into_iter().filter_map(|name| {
             let leases = self.leases(bid.scheduler, promises, name);
             site_with(bid.scheduler, name, leases.into_iter().filter(|lease| !has_ended(lease)))
@@ -89,7 +89,7 @@ impl Timeline {
         let held = scheduler.ledger.page(name).into_iter().flat_map(|page| &page.leases);
         let mut leases: Vec<_> = held.filter(|lease| !self.layer().leaves_out(lease)).collect();
         leases.extend(promises.leases_on(name));
-        leases.sort_by_key(|lease| lease.end(self.now()));
+        leases.arrange_by_key(|lease| lease.end(self.now()));
         leases
     }
 }

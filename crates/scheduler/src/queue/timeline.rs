@@ -4,41 +4,14 @@
 //! moment at which a node is worth a look.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use slotwise_units::{NodeName, Timestamp};
+use slotwise_units::{Arrange, NodeName, Timestamp};
 
 use super::bid::Bid;
 use crate::ledger::{Amounts, Layer, Ledger, Page};
-
-/// The timelines of earlier rounds, which are far quicker to mend than to make. No decision depends
-/// on what is here, so it does not tell two schedulers apart.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Spares(BTreeMap<Layer, Arc<Timeline>>);
-
-impl PartialEq for Spares {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl Eq for Spares {}
-
-impl Spares {
-    /// What the layer leaves out is taken to be gone already.
-    pub(super) fn take(&mut self, ledger: &Ledger, layer: Layer, now: Timestamp) -> Timeline {
-        let empty = || Timeline { layer, now, nodes: Vec::new(), steps: Vec::new() };
-        let mut timeline = self.0.remove(&layer).map_or_else(empty, Arc::unwrap_or_clone);
-        timeline.mend(ledger, now);
-        timeline
-    }
-
-    pub(super) fn keep(&mut self, timeline: Timeline) {
-        self.0.insert(timeline.layer, timeline.into());
-    }
-}
 
 #[derive(Debug, Clone)]
 pub(super) struct Timeline {
@@ -68,6 +41,11 @@ type Distance = (u64, Reverse<u64>, u64);
 pub(super) type Moment = (Timestamp, Distance, usize);
 
 impl Timeline {
+    /// Of no nodes, until it is mended.
+    pub fn new(layer: Layer) -> Self {
+        Self { layer, now: Timestamp(0), nodes: Vec::new(), steps: Vec::new() }
+    }
+
     pub fn layer(&self) -> Layer {
         self.layer
     }
@@ -80,23 +58,31 @@ impl Timeline {
         &self.nodes[at].page.name
     }
 
-    fn mend(&mut self, ledger: &Ledger, now: Timestamp) {
+    pub fn mend(&mut self, ledger: &Ledger, now: Timestamp) {
         let in_use: usize = self.nodes.iter().map(|node| node.steps.len()).sum();
         if self.steps.len() > 2 * in_use {
             self.nodes.clear();
             self.steps.clear();
         }
         let moved = std::mem::replace(&mut self.now, now) != now;
-        let mut old = std::mem::take(&mut self.nodes).into_iter().peekable();
-        self.nodes.reserve(ledger.pages().len());
+        let mut at = 0;
         for page in ledger.pages() {
             // A page that is shared with a timeline is copied before it is changed.
-            let same = |node: &Stretch| Arc::ptr_eq(page, &node.page);
-            while old.next_if(|node| !same(node) && node.page.name <= page.name).is_some() {}
-            let kept = old.next_if(same).filter(|node| !(moved && node.drifts));
-            let node = kept.unwrap_or_else(|| self.stretch(page));
-            self.nodes.push(node);
+            let holds = |node: &Stretch| Arc::ptr_eq(page, &node.page) && !(moved && node.drifts);
+            if !self.nodes.get(at).is_some_and(holds) {
+                let node = self.stretch(page);
+                let stale = self.nodes[at..].iter().take_while(|old| old.page.name <= page.name);
+                match stale.count() {
+                    0 => self.nodes.insert(at, node),
+                    stale => {
+                        self.nodes.drain(at + 1..at + stale);
+                        self.nodes[at] = node;
+                    }
+                }
+            }
+            at += 1;
         }
+        self.nodes.truncate(at);
     }
 
     fn stretch(&mut self, page: &Arc<Page>) -> Stretch {
@@ -108,7 +94,7 @@ impl Timeline {
         steps.extend(held.clone().map(|lease| {
             (lease.end(if lease.since.is_some() { Timestamp(0) } else { now }), lease.amounts)
         }));
-        steps[first + 1..].sort_unstable_by_key(|(end, _)| *end);
+        steps[first + 1..].arrange_by_key(|(end, _)| *end);
         for at in first + 1..steps.len() {
             steps[at].1 = steps[at].1.plus(steps[at - 1].1);
         }
@@ -123,22 +109,29 @@ impl Timeline {
 
     /// For each node, the first moment at which it may have room for a replica.
     pub fn first_chances(&self, bid: &Bid) -> BinaryHeap<Reverse<Moment>> {
-        let wanted = bid.demand.classes.iter().filter(|class| class.least > 0).flat_map(|class| {
-            let kinds = bid.scheduler.ledger.kinds_for(class.shape);
-            kinds.map(|kind| (Arc::as_ptr(kind).addr(), Amounts::of(class.shape)))
-        });
-        let wanted: Vec<_> = wanted.collect();
-        let chance = |(at, node): (usize, &Stretch)| {
-            let own = wanted.iter().filter(|(kind, _)| *kind == node.kind);
-            let steps = &self.steps[node.steps.clone()];
-            let firsts = own.filter_map(|(_, needs)| steps.iter().find(|s| s.1.covers(*needs)));
-            Some(Reverse((firsts.map(|(end, _)| *end).min()?.max(self.now), node.distance, at)))
-        };
-        let tied = bid.demand.layout.node;
-        let nodes = self.nodes.iter().enumerate();
-        nodes
-            .filter(|(_, n)| tied.is_none_or(|name| n.page.name == *name))
-            .filter_map(chance)
-            .collect()
+        let mut wanted = Vec::new();
+        for class in bid.demand.classes.iter().filter(|class| class.least > 0) {
+            for kind in bid.scheduler.ledger.kinds_for(class.shape) {
+                wanted.push((Arc::as_ptr(kind).addr(), Amounts::of(class.shape)));
+            }
+        }
+        // Plain loops, as this is most of a round and the browser's build does not inline adapters.
+        let (tied, mut chances) = (bid.demand.layout.node, Vec::with_capacity(self.nodes.len()));
+        for (at, node) in self.nodes.iter().enumerate() {
+            let mut first = node.steps.end;
+            for (kind, needs) in &wanted {
+                if *kind == node.kind {
+                    let mut step = node.steps.start;
+                    while step < first && !self.steps[step].1.covers(*needs) {
+                        step += 1;
+                    }
+                    first = step;
+                }
+            }
+            if first < node.steps.end && tied.is_none_or(|name| node.page.name == *name) {
+                chances.push(Reverse((self.steps[first].0.max(self.now), node.distance, at)));
+            }
+        }
+        chances.into()
     }
 }
