@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use slotwise_spec::Workflow;
-use slotwise_units::{GroupIndex, Seconds};
+use slotwise_units::{Arrange, Gather, GroupIndex, Seconds};
 
 use crate::{Submission, TaskUse};
 
@@ -40,7 +40,7 @@ impl FromIterator<(String, Seconds)> for History {
             by_name.entry(name).or_default().push(duration);
         }
         let usual = |(name, mut durations): (String, Vec<Seconds>)| {
-            durations.sort();
+            durations.arrange();
             let duration_s = durations[durations.len() / 2].max(Seconds(1));
             (name, Usual { duration_s, runs: durations.len() as u32 })
         };
@@ -56,7 +56,7 @@ impl Submission {
         let known = groups.filter_map(|(at, group)| Some((at, history.groups.get(&group.name)?)));
         Self {
             earlier_runs: known.clone().map(|(_, usual)| usual.runs).max().unwrap_or(0),
-            expected: known.map(|(at, usual)| (at, usual.duration_s)).collect(),
+            expected: known.map(|(at, usual)| (at, usual.duration_s)).gather(),
             ..self
         }
     }

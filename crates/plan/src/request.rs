@@ -1,6 +1,6 @@
 //! Turns a job into the scheduler's request, under a pool's defaults and rules.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use slotwise_scheduler::{
@@ -10,8 +10,8 @@ use slotwise_scheduler::{
 use slotwise_spec::yaml::{Reader, quoted};
 use slotwise_spec::{self as spec, Delivery, InputSource, Task, Workflow};
 use slotwise_units::{
-    GroupIndex, MilliGpus, NodeName, PlatformName, Priority, RunKey, Seconds, TaskIndex, TeamId,
-    UserId,
+    Arrange, Gather, GroupIndex, MilliGpus, NodeName, PlatformName, Priority, RunKey, Seconds,
+    TaskIndex, TeamId, UserId,
 };
 
 use crate::words::list;
@@ -109,7 +109,7 @@ pub(crate) fn draft(job: &Workflow, terms: &Terms, submission: &Submission, key:
         });
     }
     for group in &mut groups {
-        group.after.sort();
+        group.after.arrange();
         group.after.dedup();
     }
 
@@ -247,7 +247,7 @@ fn platforms(
     if task.host_network {
         require(Field::HostNetwork, "for the node's network".to_owned(), &|p| p.allow_host_network);
     }
-    for source in task.mounts.iter().map(|mount| &mount.source).collect::<BTreeSet<_>>() {
+    for source in task.mounts.iter().map(|mount| &mount.source).distinct() {
         let allows = |p: &PlatformTerms| p.allowed_mounts.iter().any(|m| m.source == *source);
         require(Field::Mounts, format!("to mount {}", quoted(source)), &allows);
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use slotwise_spec::{
     Checked, LineIndex, LocatedEdit, Resources, Reviser, Setting, Source, Span, TaskSpans,
 };
-use slotwise_units::{Bytes, MilliCpus, MilliGpus};
+use slotwise_units::{Arrange, Bytes, MilliCpus, MilliGpus};
 
 use crate::words::{count, list};
 use crate::{History, Peak, TaskUse};
@@ -92,7 +92,7 @@ pub fn right_size(source: Source, checked: &Checked, history: &History) -> Vec<S
             });
         }
     }
-    found.sort_by_key(|sizing| !sizing.too_small);
+    found.arrange_by_key(|sizing| !sizing.too_small);
     found.truncate(MOST_SIZINGS);
     found
 }

@@ -5,7 +5,7 @@
 
 use slotwise_scheduler::{RunRequest, Scheduler, Verdict};
 use slotwise_spec::Workflow;
-use slotwise_units::{Money, RunKey, TaskIndex, Timestamp};
+use slotwise_units::{Gather, Money, RunKey, TaskIndex, Timestamp};
 
 use super::cost::{Outlay, Pricer, total};
 use super::{Cost, Field, Reason, ReasonKind, Warning, WarningKind};
@@ -44,7 +44,7 @@ pub(super) fn refuse_all(request: &RunRequest, reason: &Reason) -> Holds {
     let hold = Hold { verdict: Verdict::Never, reasons: vec![reason.clone()], bystander: false };
     let tasks = (0..).map(TaskIndex).zip(&request.tasks);
     let to_run = tasks.filter(|(_, task)| !request.groups[task.group.position()].completed);
-    to_run.map(|(index, _)| (index, hold.clone())).collect()
+    to_run.map(|(index, _)| (index, hold.clone())).gather()
 }
 
 pub(super) fn overrun(

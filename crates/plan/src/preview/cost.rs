@@ -1,9 +1,10 @@
 //! What tasks cost at their platforms' rates.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::once;
 
 use slotwise_scheduler::{Scheduler, Shape};
-use slotwise_units::{Accrued, Money, NodeName, PlatformName, Seconds, Timestamp};
+use slotwise_units::{Accrued, Gather, Money, NodeName, PlatformName, Seconds, Timestamp};
 
 use super::{Cost, TaskPreview};
 use crate::{Amounts, Submission, Terms};
@@ -61,7 +62,7 @@ impl<'a> Pricer<'a> {
 
     fn candidates(&mut self, shape: &'a Shape) -> &BTreeSet<Option<&'a PlatformName>> {
         self.candidates.entry(shape).or_insert_with(|| match shape.platforms.as_slice() {
-            [only] => BTreeSet::from([Some(only)]),
+            [only] => once(Some(only)).gather(),
             _ => self.scheduler.platforms_for(shape),
         })
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use slotwise_scheduler::{Attempt, Event, Forecast, Horizon, Run, RunRequest, Scheduler, Verdict};
 use slotwise_spec::{Task, Workflow};
-use slotwise_units::{RunKey, Seconds, TaskIndex, Timestamp};
+use slotwise_units::{Gather, RunKey, Seconds, TaskIndex, Timestamp};
 
 pub use budget::budget_warning;
 pub use demand::{demand_of, rooms};
@@ -132,7 +132,7 @@ impl<'a> Trial<'a> {
     fn look_ahead(&mut self, steps: u32) {
         let possible = self.holds.values().all(|hold| hold.verdict != Verdict::Never);
         let unplaced = |&task: &TaskIndex| possible && self.run.node_of(task, 0).is_none();
-        let tasks = self.holds.keys().copied().filter(unplaced).collect();
+        let tasks = self.holds.keys().copied().filter(unplaced).gather();
         self.forecast = self.copy.forecast(self.run.request().key, tasks, self.now, steps);
         self.steps = steps;
     }

@@ -1,9 +1,7 @@
 //! The verdict on a whole run, in a headline and a few sentences.
 
-use std::collections::BTreeSet;
-
 use slotwise_scheduler::Verdict;
-use slotwise_units::{Seconds, TaskIndex};
+use slotwise_units::{Gather, Seconds, TaskIndex};
 
 use super::{ReasonKind, TaskPreview, Trial};
 use crate::Amounts;
@@ -67,7 +65,7 @@ pub(super) fn summarize(trial: &Trial, tasks: &[TaskPreview]) -> Summary {
 fn at_once(tasks: &[TaskPreview]) -> Summary {
     let starting = tasks.iter().filter(|task| task.verdict == Verdict::Now);
     let placements = starting.clone().flat_map(|task| &task.placements);
-    let nodes: BTreeSet<_> = placements.map(|placement| &placement.node).collect();
+    let nodes = placements.map(|placement| &placement.node).distinct();
     let mut headline = match nodes.len() {
         0 => "Has nothing left to run".to_owned(),
         1..=3 => format!("Starts now on {}", list(nodes.iter())),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use slotwise_scheduler::Confinement;
-use slotwise_units::{MilliGpus, Priority};
+use slotwise_units::{Gather, MilliGpus, Priority};
 
 use super::{Field, Overrun, TaskPreview, Trial, Warning, WarningKind};
 use crate::words::{count, list};
@@ -63,7 +63,7 @@ fn image_not_used(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {
         nodes.extend(trial.scheduler.nodes());
     }
     let bare = nodes.iter().filter(|record| !record.node.isolates_networks);
-    let bare: BTreeSet<_> = bare.map(|record| &record.node.name).collect();
+    let bare = bare.map(|record| &record.node.name).distinct();
     (!bare.is_empty()).then(|| {
         format!(
             "The image is not used on {}: tasks there run as processes, with the node's own \
@@ -83,9 +83,8 @@ fn shared_gpu(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {
 }
 
 fn evicts(trial: &Trial) -> Option<String> {
-    let evicted: BTreeSet<_> =
-        trial.forecast.starts.values().flat_map(|start| &start.evicts).collect();
-    let runs: BTreeSet<_> = evicted.iter().map(|id| id.run).collect();
+    let evicted = trial.forecast.starts.values().flat_map(|start| &start.evicts).distinct();
+    let runs = evicted.iter().map(|id| id.run).distinct();
     (!runs.is_empty()).then(|| {
         format!(
             "Starting it evicts {} of {}, which will be queued again.",
@@ -129,8 +128,7 @@ fn topology(trial: &Trial) -> Option<String> {
 
 fn unknown_nodes(trial: &Trial) -> Option<String> {
     let excluded = trial.job.tasks.iter().flat_map(|task| &task.resources.nodes_excluded);
-    let unknown: BTreeSet<_> =
-        excluded.filter(|name| trial.scheduler.node(name).is_none()).collect();
+    let unknown = excluded.filter(|name| trial.scheduler.node(name).is_none()).distinct();
     (!unknown.is_empty()).then(|| {
         format!("`nodesExcluded` names nodes that the pool lacks: {}.", list(unknown.iter()))
     })

@@ -1,9 +1,11 @@
 //! A job as one change would leave it.
 
+use slotwise_scheduler::TaskRequest;
 use slotwise_spec::{Edit, Workflow};
 use slotwise_units::{Priority, RunKey, Timestamp};
 
 use super::Venue;
+use super::search::Goal;
 use crate::request::draft;
 use crate::{Preview, Submission, preview};
 
@@ -21,13 +23,21 @@ impl Candidate<'_> {
         preview(scheduler, terms, &self.job, &submission, now, steps)
     }
 
-    /// Where this says no, so would a preview.
-    pub fn may_start_at_once(&self) -> bool {
+    /// Where this says no, so would a preview. In a full pool most tries fail, and it takes none to
+    /// see that.
+    pub fn may_meet(&self, goal: Goal, now: Timestamp) -> bool {
         let Venue { scheduler, terms, submission } = self.venue;
         let request = draft(&self.job, terms, submission, RunKey(0)).request;
-        request.tasks.iter().all(|task| {
+        let is_first = |task: &TaskRequest| {
             let group = &request.groups[task.group.position()];
-            group.completed || !group.after.is_empty() || scheduler.may_have_room(&task.shape)
+            !group.completed && group.after.is_empty()
+        };
+        // The tasks of a sweep follow each other, and are alike.
+        let runs = request.tasks.chunk_by(|a, b| a.shape == b.shape && is_first(a) == is_first(b));
+        runs.map(|alike| &alike[0]).filter(|task| is_first(task)).all(|task| match goal {
+            Goal::Now => scheduler.may_have_room(&task.shape),
+            Goal::Within(most) => scheduler.may_have_room_by(&task.shape, now + most, now),
+            Goal::Ever => true,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use slotwise_scheduler::{Node, model_matches};
 use slotwise_spec::{Format, Setting};
-use slotwise_units::Bytes;
+use slotwise_units::{Bytes, Gather};
 
 use super::SuggestionKind;
 use super::search::{Change, Search};
@@ -21,7 +21,7 @@ pub(super) fn choices<'a>(search: &Search<'a>) -> Vec<(SuggestionKind, Change<'a
         }
         Format::Job if has_gpus => {
             let models: BTreeSet<_> =
-                nodes(search).flat_map(Node::gpus).map(|gpu| gpu.model.as_str()).collect();
+                nodes(search).flat_map(Node::gpus).map(|gpu| gpu.model.as_str()).gather();
             models
                 .iter()
                 .map(|model| Setting::Accelerator(short_model_name(model, &models)))

@@ -51,6 +51,8 @@ pub(super) struct Search<'a> {
     pub venue: &'a Venue,
     now: Timestamp,
     steps_left: u32,
+    /// Of the change that last met a goal, if it took a full preview to tell.
+    last_met: Option<(Preview, Vec<Edit>)>,
 }
 
 impl<'a> Search<'a> {
@@ -69,7 +71,18 @@ impl<'a> Search<'a> {
         let (job, warnings) = (checked.workflow?, checked.diagnostics.len());
         let bytes = source.text.len().max(checked.rendered.len());
         let reviser = Reviser::new(source)?;
-        Some(Self { source, reviser, job, warnings, bytes, as_it_is, venue, now, steps_left })
+        Some(Self {
+            source,
+            reviser,
+            job,
+            warnings,
+            bytes,
+            as_it_is,
+            venue,
+            now,
+            steps_left,
+            last_met: None,
+        })
     }
 
     /// The hardest first. Only a start at once is sure to beat a start time that is unknown.
@@ -98,23 +111,29 @@ impl<'a> Search<'a> {
             return None;
         }
         let candidate = self.candidate(change);
-        // In a full pool most tries fail, and it takes no preview to see that.
-        if goal == Goal::Now && candidate.as_ref().is_some_and(|it| !it.may_start_at_once()) {
+        if candidate.as_ref().is_some_and(|it| !it.may_meet(goal, self.now)) {
             self.steps_left -= self.cost(change);
             return Some(false);
         }
-        let (preview, _) = self.pay_for(change, candidate, steps)?;
-        Some(match goal {
+        let (preview, edits) = self.pay_for(change, candidate, steps)?;
+        let meets = match goal {
             Goal::Now if holds_up_later(self.as_it_is) => preview.verdict == Verdict::Now,
             Goal::Now => preview.verdict == Verdict::Now || holds_up_later(&preview),
             Goal::Ever => preview.verdict != Verdict::Never,
             Goal::Within(most) => preview.starts_in_s.is_some_and(|wait| wait <= most),
-        })
+        };
+        if meets {
+            self.last_met = (steps > 0).then_some((preview, edits));
+        }
+        Some(meets)
     }
 
-    /// Previews in full a change that has met a goal. That may overdraw the steps, but only once.
+    /// Previews in full the change that last met a goal. That may overdraw the steps, but only once.
     pub fn settle(&mut self, kind: SuggestionKind, change: &Change) -> Option<Found> {
-        let (preview, edits) = self.pay_for(change, self.candidate(change), FORECAST_STEPS)?;
+        let (preview, edits) = match self.last_met.take() {
+            Some(known) => known,
+            None => self.pay_for(change, self.candidate(change), FORECAST_STEPS)?,
+        };
         let (change, priority) = match change {
             Change::Text(settings) => (self.lines(settings), None),
             Change::Priority(priority) => (format!("priority {priority}"), Some(*priority)),

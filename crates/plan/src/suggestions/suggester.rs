@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use slotwise_spec::{LineIndex, Source};
-use slotwise_units::{Priority, Timestamp};
+use slotwise_units::{Arrange, Priority, Timestamp};
 
 use super::dials::{self, Dial};
 use super::search::{Change, Goal, Search};
@@ -82,7 +82,7 @@ impl<'a> Suggester<'a> {
     /// Of those found so far, the soonest first.
     pub fn best(&self) -> Vec<Suggestion> {
         let mut found: Vec<_> = self.found.iter().collect();
-        found.sort_by_key(|it| {
+        found.arrange_by_key(|it| {
             (it.starts_in_s.is_none(), it.starts_in_s, it.kind, it.cost.per_hour)
         });
         let mut kept: Vec<Suggestion> = Vec::new();
