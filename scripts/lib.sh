@@ -102,3 +102,18 @@ serve() {
     tail -20 "$scratch/$name.log" >&2
     die "$name did not start"
 }
+
+need_minio() {
+    need curl:curl
+    PATH=$PATH:$cache/minio/bin
+    has minio || conda_install "$cache/minio" minio-server ||
+        die "put minio on the PATH, or install micromamba, which can fetch it"
+}
+
+# start_minio PORT: an S3 server on loopback, with the bucket `tests` and the keys given here.
+start_minio() {
+    mkdir -p "$scratch/s3/tests"
+    MINIO_ROOT_USER=tester MINIO_ROOT_PASSWORD=s3-password MINIO_UPDATE=off MINIO_BROWSER=off \
+        serve minio "curl -sf --noproxy '*' 127.0.0.1:$1/minio/health/cluster" \
+        minio server --address "127.0.0.1:$1" "$scratch/s3"
+}

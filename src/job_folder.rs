@@ -3,26 +3,38 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Seek};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use ignore::WalkBuilder;
 use slotwise_api::MAX_JOB_FOLDER;
 use slotwise_spec::folder::{ENTRY_OVERHEAD, ESSENTIAL_FILES};
 use slotwise_units::Bytes;
-use tokio_util::io::ReaderStream;
 
 use crate::failure::Result;
 use crate::login::Api;
 use crate::output::{note, progress};
+use crate::retry;
+
+const PIECE: u64 = 1 << 16;
 
 /// Returns the id that a submission names it by.
 pub async fn upload(api: &Api, folder: &Path) -> Result<String> {
-    let archive = pack(folder)?;
+    let archive = Arc::new(pack(folder)?);
     let size = archive.metadata().context("cannot read the packed folder")?.len();
-    let reader =
-        progress("Uploading", Some(size)).wrap_async_read(tokio::fs::File::from_std(archive));
-    Ok(api.upload_folder(ReaderStream::with_capacity(reader, 1 << 16)).await?.id)
+    let send = async || {
+        let (archive, bar) = (archive.clone(), progress("Uploading", Some(size)));
+        // By offset, so that one try cannot move another's place in the file.
+        let pieces = (0..size).step_by(PIECE as usize).map(move |offset| {
+            let mut piece = vec![0; PIECE.min(size - offset) as usize];
+            bar.inc(piece.len() as u64);
+            archive.read_exact_at(&mut piece, offset).map(|()| piece.into())
+        });
+        api.upload_folder(futures_util::stream::iter(pieces)).await
+    };
+    Ok(retry::while_passing(send).await?.id)
 }
 
 fn pack(folder: &Path) -> anyhow::Result<File> {

@@ -14,8 +14,10 @@ mod log_printer;
 mod login;
 mod output;
 mod portal;
+mod retry;
 mod running_task;
 mod service;
+mod storage;
 mod table;
 mod template_name;
 

@@ -10,7 +10,7 @@ use slotwise_units::{NodeName, PoolName};
 pub struct Config {
     /// The agent's own folder. It is created if need be, and closed to other users.
     pub data: PathBuf,
-    /// The server's `http` or `https` URL.
+    /// The server's `http` or `https` URL, or several with commas between them.
     pub server: String,
     pub trust: slotwise_api::Trust,
     pub admission: Admission,

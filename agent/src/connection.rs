@@ -3,7 +3,9 @@
 use std::io;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use futures_util::{SinkExt, StreamExt};
+use slotwise_api::Replaced;
 use slotwise_api::agent::{CONNECT_PATH, FromAgent, PING_INTERVAL, SILENCE_LIMIT, ToAgent};
 use slotwise_api::socket::Socket;
 use tokio::time::{Instant, Interval, timeout};
@@ -12,6 +14,9 @@ use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::Error;
 use crate::server::Server;
+
+/// Both sides ping, so a server that is this quiet may be paused, and replaced.
+const SUSPICIOUS: Duration = PING_INTERVAL.saturating_add(Duration::from_secs(1));
 
 /// Why a connection has ended.
 pub enum Break {
@@ -50,6 +55,10 @@ pub struct Connection {
     socket: Socket,
     pings: Interval,
     heard: Instant,
+    server: Server,
+    url: String,
+    /// Kept here, so that it goes on while the agent does other things.
+    replaced: BoxFuture<'static, ()>,
 }
 
 impl Connection {
@@ -58,7 +67,7 @@ impl Connection {
             return Err(Error::BadToken.into());
         }
         let is_denial = |status| matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN);
-        let socket = match server.dial(CONNECT_PATH, token).await {
+        let (socket, url) = match server.dial_control(token).await {
             // The handshake does not wait for a refusal's body, so the reason is asked for.
             Err(tungstenite::Error::Http(answer)) if is_denial(answer.status()) => {
                 return Err(match server.refusal(CONNECT_PATH, token).await {
@@ -74,7 +83,8 @@ impl Connection {
         };
         let mut pings = tokio::time::interval_at(Instant::now() + PING_INTERVAL, PING_INTERVAL);
         pings.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        Ok(Self { socket, pings, heard: Instant::now() })
+        let replaced = server.replaced(url.clone(), SUSPICIOUS);
+        Ok(Self { socket, pings, heard: Instant::now(), server: server.clone(), url, replaced })
     }
 
     pub async fn send(&mut self, message: &FromAgent) -> Result<(), Break> {
@@ -89,6 +99,7 @@ impl Connection {
             let message = tokio::select! {
                 biased;
                 message = self.socket.next() => message,
+                () = &mut self.replaced => return Err(Break::Lost(Replaced.to_string())),
                 _ = self.pings.tick() => {
                     if self.heard.elapsed() > SILENCE_LIMIT {
                         return Err(silence());
@@ -98,6 +109,7 @@ impl Connection {
                 }
             };
             self.heard = Instant::now();
+            self.replaced = self.server.replaced(self.url.clone(), SUSPICIOUS);
             match message.transpose()? {
                 None | Some(Message::Close(_)) => {
                     return Err(Break::Lost("the server closed the connection".to_owned()));

@@ -14,10 +14,8 @@ pub enum Error {
     Data { path: PathBuf, source: io::Error },
     #[error("another agent is using the data folder {}", .0.display())]
     Locked(PathBuf),
-    #[error("{0:?} is not a server's address, such as https://slotwise.example.org")]
-    BadUrl(String),
-    #[error("cannot set up an HTTP client")]
-    Http(#[source] reqwest::Error),
+    #[error(transparent)]
+    BadUrl(#[from] slotwise_api::BadServerUrl),
     #[error("the join token has a character that no token has")]
     BadToken,
     #[error(

@@ -10,13 +10,14 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes as Buffer;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutPayload};
+use object_store::{ObjectStore, ObjectStoreExt, PutPayload, UpdateVersion};
 use slotwise_api::ByteRange;
 use slotwise_units::{AttemptId, Bytes};
 
 use crate::model::Folder;
+use crate::objects::Objects;
+use crate::term::Term;
 
 pub type Error = object_store::Error;
 type Result<T> = std::result::Result<T, Error>;
@@ -58,16 +59,31 @@ fn length_of(pieces: &Pieces) -> u64 {
     pieces.last().map_or(0, |piece| piece.end)
 }
 
+fn fault(cause: String) -> Error {
+    Error::Generic { store: "object store", source: cause.into() }
+}
+
 pub struct Blobs {
     store: Arc<dyn ObjectStore>,
+    objects: Objects,
+    term: Term,
     /// The blobs being written. Each has a lock that orders its appends, and is listed only once.
     open: Mutex<HashMap<Blob, Arc<tokio::sync::Mutex<Option<Pieces>>>>>,
 }
 
 impl Blobs {
+    pub fn new(objects: Objects, term: Term) -> Self {
+        Self { store: objects.store.clone(), objects, term, open: Mutex::default() }
+    }
+
+    #[cfg(test)]
     pub fn in_folder(folder: &std::path::Path) -> Result<Self> {
-        let store = LocalFileSystem::new_with_prefix(folder)?.with_fsync(true);
-        Ok(Self { store: Arc::new(store), open: Mutex::default() })
+        Ok(Self::new(Objects::in_folder(folder)?, Term::default()))
+    }
+
+    /// Comes before each write and each deletion.
+    async fn confirm_lead(&self) -> Result<()> {
+        self.term.confirm().await.map_err(|error| fault(error.to_string()))
     }
 
     /// Adds the part of `data` that is new, if it leaves no gap, and returns the blob's length.
@@ -83,18 +99,28 @@ impl Blobs {
         if let Some(repeated) = length.checked_sub(offset).filter(|&n| n < data.len() as u64) {
             let new = data.slice(repeated as usize..);
             let end = length + new.len() as u64;
-            let (start, payload) = match pieces.pop_if(|last| last.end - last.start < SMALL_PIECE.0)
-            {
+            let small = pieces.pop_if(|last| last.end - last.start < SMALL_PIECE.0);
+            let (start, payload, seen) = match small {
                 Some(last) => {
-                    let old = self.store.get(&blob.piece(last.start)).await?.bytes().await?;
-                    (last.start, PutPayload::from_iter([old, new]))
+                    let (old, seen) = self.last_piece(blob, &last).await?;
+                    (last.start, PutPayload::from_iter([old, new]), Some(seen))
                 }
-                None => (length, new.into()),
+                None => (length, new.into(), None),
             };
-            self.store.put(&blob.piece(start), payload).await?;
+            self.confirm_lead().await?;
+            self.objects.put(&blob.piece(start), payload, seen).await?;
             pieces.push(start..end);
         }
         Ok(Bytes(length_of(known.insert(pieces))))
+    }
+
+    async fn last_piece(&self, blob: &Blob, known: &Range<u64>) -> Result<(Buffer, UpdateVersion)> {
+        let found = self.store.get(&blob.piece(known.start)).await?;
+        if found.meta.size != known.end - known.start {
+            return Err(fault(format!("another server has written to {}", found.meta.location)));
+        }
+        let seen = UpdateVersion { e_tag: found.meta.e_tag.clone(), version: None };
+        Ok((found.bytes().await?, seen))
     }
 
     /// Says that no more appends are expected, and returns the final length.
@@ -132,6 +158,7 @@ impl Blobs {
     pub async fn delete(&self, blob: &Blob) -> Result<()> {
         self.open.lock().unwrap().remove(blob);
         for piece in self.list(blob).await? {
+            self.confirm_lead().await?;
             self.store.delete(&blob.piece(piece.start)).await?;
         }
         Ok(())
@@ -230,5 +257,35 @@ mod tests {
         assert_eq!(read(&blobs, 69_990, Some(80_000)).await, all[69_990..149_990]);
         assert_eq!(read(&blobs, 199_999, None).await, all[199_999..]);
         assert_eq!(read(&blobs, 300_000, Some(5)).await, b"");
+    }
+
+    #[tokio::test]
+    async fn nothing_is_written_or_deleted_once_the_lead_is_lost() {
+        let folder = tempfile::tempdir().unwrap();
+        let blobs = Blobs::in_folder(folder.path()).unwrap();
+        blobs.append(&log(), 0, "abc".into()).await.unwrap();
+        blobs.term.end();
+        assert!(blobs.append(&log(), 3, "d".into()).await.is_err());
+        assert!(blobs.delete(&log()).await.is_err());
+        assert_eq!(read(&blobs, 0, None).await, b"abc");
+    }
+
+    #[tokio::test]
+    #[ignore = "needs an S3 server: `./x test postgres` starts one and runs this"]
+    async fn a_former_leaders_late_writes_undo_nothing_on_s3() {
+        let bucket =
+            std::env::var("SLOTWISE_TEST_S3").expect("`./x test postgres` starts a server");
+        let objects =
+            Objects::in_bucket(&format!("{bucket}/{}", crate::secrets::new_id())).unwrap();
+        let [old, new] = [(); 2].map(|()| Blobs::new(objects.clone(), Term::default()));
+        old.append(&log(), 0, "ab".into()).await.unwrap();
+        let (_, seen) = old.last_piece(&log(), &(0..2)).await.unwrap();
+        new.append(&log(), 2, "cdef".into()).await.unwrap();
+
+        for seen in [Some(seen), None] {
+            assert!(objects.put(&log().piece(0), "abc".into(), seen).await.is_err());
+        }
+        assert!(old.append(&log(), 2, "c".into()).await.is_err());
+        assert_eq!(read(&old, 0, None).await, b"abcdef");
     }
 }

@@ -29,10 +29,6 @@ impl DataFolder {
         }
     }
 
-    pub fn database(&self) -> PathBuf {
-        self.root.join("database/slotwise.sqlite")
-    }
-
     pub fn objects(&self) -> PathBuf {
         self.root.join("objects")
     }
@@ -60,15 +56,10 @@ impl DataFolder {
         };
         write().map_err(|source| Error::File { path, source })
     }
+}
 
-    pub fn secret_or(&self, name: &str, make: impl FnOnce() -> String) -> Result<String, Error> {
-        if let Some(secret) = self.read_secret(name)? {
-            return Ok(secret);
-        }
-        let secret = make();
-        self.write_secret(name, &secret)?;
-        Ok(secret)
-    }
+pub fn database(root: &Path) -> PathBuf {
+    root.join("database/slotwise.sqlite")
 }
 
 fn private_file(path: &Path) -> io::Result<File> {

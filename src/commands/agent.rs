@@ -14,7 +14,7 @@ use crate::{cluster_file, folders, service};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server's URL
+    /// The server's URL, or those of a leader and its standbys with commas between them
     #[arg(long, value_name = "URL")]
     server: String,
     /// The PEM certificate of the private authority that signed the server's

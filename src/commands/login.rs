@@ -16,7 +16,8 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server's address, such as https://slotwise.example.org [default: the one saved before]
+    /// The server's address, such as https://slotwise.example.org, or several with commas between
+    /// them [default: the one saved before]
     #[arg(env = "SLOTWISE_URL")]
     url: Option<String>,
     /// Save this API token, with no browser. `-` reads it from standard input

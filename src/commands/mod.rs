@@ -1,5 +1,6 @@
 //! The commands, one a file.
 
+mod admin;
 mod agent;
 mod audit;
 mod cancel;
@@ -98,6 +99,9 @@ pub enum Command {
     User(user::Command),
     /// Show who changed what, and who signed in (admins only)
     Audit(audit::Args),
+    /// Back up, restore or move a server's database; needs its storage, not a token
+    #[command(subcommand)]
+    Admin(admin::Command),
     /// Print a script with which a shell completes commands and flags
     Completions(completions::Args),
     /// The job commands, as OSMO spells them
@@ -161,6 +165,7 @@ impl Command {
             Self::Portal(args) => block_on(login::portal(args, output)),
             Self::Token(command) => block_on(token::run(command, output)),
             Self::Team(command) => block_on(team::run(command, output)),
+            Self::Admin(command) => block_on(admin::run(command, output)),
             Self::Audit(args) => block_on(audit::run(args, output)),
             Self::User(command) => block_on(user::run(command, output)),
         }

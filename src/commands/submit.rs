@@ -1,11 +1,11 @@
 //! `slotwise submit`
 
 use std::hash::{BuildHasher, RandomState};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use indicatif::ProgressBar;
 use serde_json::json;
-use slotwise_api::{Error, RunView, Status, Submission, Submitted};
+use slotwise_api::{RunView, Status, Submission, Submitted};
 
 use crate::failure::{Failure, Result};
 use crate::job_args::JobArgs;
@@ -14,11 +14,7 @@ use crate::log_printer::{LogPrinter, Selection, Sink};
 use crate::login::{self, Api};
 use crate::output::{Output, note, print, waiting, warning};
 use crate::table::plain;
-use crate::{follow, job_folder};
-
-/// The pauses before sending a submission again when its answer was lost.
-const RETRY_PAUSES: [Duration; 3] =
-    [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(1)];
+use crate::{follow, job_folder, retry};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,19 +61,9 @@ pub async fn run(args: Args, output: Output) -> Result {
     if let Some(folder) = job.folder.filter(|_| has_job_folder) {
         submission.folder = Some(job_folder::upload(&api, &folder).await?);
     }
-    let submitted = submit(&api, &submission).await?;
+    // The key makes it safe to send again.
+    let submitted = retry::while_passing(async || api.submit(&submission).await).await?;
     args.waiting.see_through(&api, submitted, output).await
-}
-
-/// The submission's key makes it safe to send again.
-async fn submit(api: &Api, submission: &Submission) -> std::result::Result<Submitted, Error> {
-    for pause in RETRY_PAUSES {
-        match api.submit(submission).await {
-            Err(error) if error.is_passing() => tokio::time::sleep(pause).await,
-            answer => return answer,
-        }
-    }
-    api.submit(submission).await
 }
 
 impl Waiting {

@@ -5,10 +5,12 @@ use std::env;
 use std::net::SocketAddr;
 use std::path::Path;
 
+use serde_json::json;
 use slotwise_agent::{Admission, Nodes, RuntimeChoice};
 use slotwise_api::is_loopback_url;
 use slotwise_plan::Cluster;
-use slotwise_server::{ADMIN_TOKEN_FILE, Server};
+use slotwise_server::{ADMIN_TOKEN_FILE, Leader, Server};
+use tokio::sync::Notify;
 
 use super::agent::TaskArgs;
 use super::server;
@@ -35,7 +37,8 @@ pub fn run(args: Args, output: Output) -> Result {
     if cluster.as_ref().is_some_and(|cluster| !cluster.running.is_empty()) {
         note("`running` is for previews of the file; these nodes start empty");
     }
-    let data = folders::data(args.server.data, args.described.folder_name())?;
+    let storage = args.server.storage.storage(args.described.folder_name())?;
+    let (data, secrets) = (storage.data.clone(), args.server.secrets.read()?);
     // The demo's examples must run as they are, with no image of many gigabytes to pull first.
     let runtime = args.tasks.runtime_or(if args.described.demo {
         RuntimeChoice::Process
@@ -46,21 +49,9 @@ pub fn run(args: Args, output: Output) -> Result {
         let (listener, address) = service::listen(&args.server.listen).await?;
         let pools = cluster.as_ref().map(|cluster| cluster.pools.clone()).unwrap_or_default();
         let front = args.server.front.at(address)?;
-        let server = Server::open(slotwise_server::Config {
-            data: &data,
-            database: args.server.database.as_deref(),
-            pools,
-            own_agent: true,
-            front,
-        })
-        .await?;
+        let config = slotwise_server::Config { storage, secrets, pools, own_agent: true, front };
+        let server = Server::open(config).await?;
         let url = format!("http://{address}");
-        save_login(Login {
-            url: url.clone(),
-            token: server.admin_token().to_owned(),
-            ca_file: None,
-        });
-        let link = server.sign_in_link().await?;
         let agent = slotwise_agent::run(slotwise_agent::Config {
             data: data.join("agent"),
             server: url.clone(),
@@ -74,22 +65,34 @@ pub fn run(args: Args, output: Output) -> Result {
                 .into_iter()
                 .chain([data.clone()])
                 .chain(args.server.front.tls_key)
+                .chain(args.server.secrets.secret_key_file)
                 .collect(),
             single_user: true,
         });
-        let ready = server.ready();
-        let announce = async {
-            ready.await;
+        let leading = Notify::new();
+        let announce = async |leader: Option<&Leader>| {
+            let Some(leader) = leader else {
+                server::announce_standby(&url, address, output);
+                return Ok(());
+            };
+            leading.notify_one();
+            let token = leader.admin_token().to_owned();
+            save_login(Login { url: url.clone(), token, ca_file: None });
+            let link = leader.sign_in_link().await?;
+            leader.ready().await;
             output.show(
-                &serde_json::json!({ "url": url, "address": address, "sign_in": link }),
+                &json!({ "url": url, "address": address, "leads": true, "sign_in": link }),
                 |_| welcome(cluster.as_ref(), address, &link, &data),
             );
-            std::future::pending().await
+            Ok(())
+        };
+        let agent = async {
+            leading.notified().await;
+            agent.await
         };
         tokio::select! {
-            served = server.serve(listener, portal::router) => Ok(served?),
+            served = server.serve(listener, portal::router, announce) => Ok(served?),
             Err(error) = agent => Err(error.into()),
-            never = announce => never,
         }
     })
 }

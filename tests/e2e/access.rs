@@ -146,12 +146,8 @@ fn a_credential_reaches_only_its_owners_tasks_and_is_stored_encrypted() {
         !logs.contains(SECRET)
             && !as_user(&site, &owner, &["credential", "list", "--json"]).stdout.contains(SECRET)
     );
-    for file in site.path("data/database").read_dir().unwrap() {
-        let bytes = std::fs::read(file.unwrap().path()).unwrap();
-        assert!(
-            ![SECRET, &owner].iter().any(|secret| String::from_utf8_lossy(&bytes).contains(secret))
-        );
-    }
+    let stored = site.stored();
+    assert!(!stored.contains(SECRET) && !stored.contains(&owner));
 }
 
 #[test]

@@ -47,10 +47,8 @@ fn the_printed_command_joins_one_node_and_can_be_run_again() {
     drop(agent);
     site.kill();
     let secrets = [site.read("agent-north/credential"), words.last().unwrap().to_string()];
-    for file in fs::read_dir(site.path("data/database")).unwrap() {
-        let stored = String::from_utf8_lossy(&fs::read(file.unwrap().path()).unwrap()).into_owned();
-        assert!(secrets.iter().all(|secret| !stored.contains(secret.trim())));
-    }
+    let stored = site.stored();
+    assert!(secrets.iter().all(|secret| !stored.contains(secret.trim())));
     site.start();
     let _agent = start(&site, "north", &words);
     node(&site, "north", true);

@@ -1,6 +1,7 @@
 //! The binary from outside: its commands and its API, with real tasks in the process runtime.
 
 mod access;
+mod backups;
 mod browsing;
 mod cluster;
 mod commands;
@@ -18,6 +19,7 @@ mod recovery;
 mod shells;
 mod simulate;
 mod slots;
+mod standbys;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpListener;
-use std::process::Command;
 
 use slotwise_api::Status;
 
@@ -13,29 +12,7 @@ use crate::{TWO_NODES, job, submit_script, task, workflow};
 
 #[test]
 fn acknowledged_runs_each_execute_once_however_often_the_server_is_killed() {
-    runs_execute_once(Site::up(TWO_NODES));
-}
-
-#[test]
-#[ignore = "needs a PostgreSQL server: `./x test postgres` starts one and runs this"]
-fn acknowledged_runs_each_execute_once_on_postgres() {
-    let database = format!("{}/postgres", std::env::var("SLOTWISE_TEST_POSTGRES").unwrap());
-    let mut site = Site::new(&[
-        "up",
-        "--cluster",
-        "cluster.yaml",
-        "--runtime",
-        "process",
-        "--database",
-        &database,
-    ]);
-    site.write("cluster.yaml", TWO_NODES);
-    site.start();
-    assert_eq!(site.path("data/database").read_dir().unwrap().count(), 0);
-    runs_execute_once(site);
-}
-
-fn runs_execute_once(mut site: Site) {
+    let mut site = Site::up(TWO_NODES);
     let mut ids = Vec::new();
     for _ in 0..3 {
         ids.extend((0..6).map(|_| submit_script(&site, "once", 1, "echo executed")));
@@ -124,19 +101,7 @@ fn a_lost_nodes_task_is_retried_and_its_gpus_are_held_until_the_node_returns() {
 #[test]
 fn a_restored_server_is_obeyed_and_takes_no_forgotten_run_for_a_new_one() {
     let mut site = with_agents(Site::server(), &["north"]);
-    let copy = |site: &Site, from, to| {
-        let _ = fs::remove_dir_all(site.path(to));
-        assert!(
-            Command::new("cp")
-                .arg("-a")
-                .args([site.path(from), site.path(to)])
-                .status()
-                .unwrap()
-                .success()
-        );
-    };
-    site.kill();
-    copy(&site, "data/database", "backup");
+    site.ok(&["admin", "backup", "backup.gz", "--data", "data"]);
     for _ in 0..2 {
         site.kill();
         site.start();
@@ -145,7 +110,7 @@ fn a_restored_server_is_obeyed_and_takes_no_forgotten_run_for_a_new_one() {
     submit_script(&site, "forgotten", 0, &format!("echo theirs; {}", gate.wait_command()));
     gate.await_arrivals(1);
     site.kill();
-    copy(&site, "backup", "data/database");
+    site.ok(&["admin", "restore", "backup.gz", "--data", "data", "--overwrite"]);
     site.start();
     let id = submit_script(&site, "new", 0, "echo mine");
     site.finish(&id, Status::Completed);

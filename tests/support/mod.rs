@@ -3,6 +3,7 @@
 mod entering;
 mod gate;
 mod process;
+mod services;
 mod site;
 mod terminal;
 mod wheel;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use gate::Gate;
 pub use process::{Outcome, Process};
+pub use services::Services;
 pub use site::{BINARY, Site};
 pub use terminal::Terminal;
 

@@ -61,6 +61,15 @@ impl Process {
         fs::read_to_string(&self.stdout).unwrap()
     }
 
+    /// What a server with `--json` last said of itself.
+    pub fn announcement(&self) -> Option<serde_json::Value> {
+        serde_json::from_str(self.stdout().lines().last()?).ok()
+    }
+
+    pub fn signal(&self, signal: nix::sys::signal::Signal) {
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child.id() as i32), signal).unwrap();
+    }
+
     pub fn stderr(&self) -> String {
         fs::read_to_string(&self.stderr).unwrap_or_default()
     }

@@ -9,26 +9,29 @@ use serde_json::Value;
 use slotwise_api::{NodeView, RunPage, RunView, Status};
 use tempfile::TempDir;
 
-use super::{Outcome, Process, wait_for};
+use super::{Outcome, Process, Services, wait_for};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_slotwise");
 
 pub struct Site {
     /// By node name.
     pub agents: BTreeMap<String, Process>,
-    server: Option<Process>,
+    pub server: Option<Process>,
     arguments: Vec<String>,
     /// Its port is kept across restarts.
     pub url: String,
     pub sign_in_link: String,
     /// What starts servers and agents: the binary, perhaps after a wrapper such as `env`.
     pub launcher: Vec<String>,
+    /// With them, servers keep nothing but their secrets in their data folders.
+    pub services: Option<Services>,
     folder: TempDir,
 }
 
 impl Site {
     /// Prepares `slotwise ARGUMENTS…`, which is `up` or `server`, without starting it.
     pub fn new(arguments: &[&str]) -> Self {
+        let folder = tempfile::tempdir().unwrap();
         Self {
             agents: BTreeMap::new(),
             server: None,
@@ -36,7 +39,8 @@ impl Site {
             url: "http://127.0.0.1:0".to_owned(),
             sign_in_link: String::new(),
             launcher: vec![BINARY.to_owned()],
-            folder: tempfile::tempdir().unwrap(),
+            services: Services::from_environment(folder.path()),
+            folder,
         }
     }
 
@@ -57,21 +61,21 @@ impl Site {
 
     /// Starts the server, for the first time or again, and waits until it is ready.
     pub fn start(&mut self) {
-        let mut command = self.service(&["--json"]);
-        command.args(&self.arguments).args([
-            "--data",
-            "data",
-            "--listen",
-            self.url.trim_start_matches("http://"),
-        ]);
-        let mut server = Process::spawn(&mut command, &self.path("server"));
+        let mut server = self.spawn_server("data", self.url.trim_start_matches("http://"));
         let announced: Value = wait_for("the server to be ready", || {
             server.assert_running();
-            serde_json::from_str(&server.stdout()).ok()
+            server.announcement().filter(|announced| announced["leads"] == true)
         });
         self.url = format!("http://{}", announced["address"].as_str().unwrap());
         self.sign_in_link = announced["sign_in"].as_str().unwrap_or_default().to_owned();
         self.server = Some(server);
+    }
+
+    /// One more like the site's own, if `data` is another folder.
+    pub fn spawn_server(&self, data: &str, address: &str) -> Process {
+        let mut command = self.service(&["--json"]);
+        command.args(&self.arguments).args(["--data", data, "--listen", address]);
+        Process::spawn(&mut command, &self.path(if data == "data" { "server" } else { data }))
     }
 
     /// `kill -9` of the server, and so of the agent in `up`.
@@ -116,6 +120,15 @@ impl Site {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    /// All that the database holds, as text.
+    pub fn stored(&self) -> String {
+        self.ok(&["admin", "backup", "stored.gz", "--data", "data"]);
+        let unpacked = Outcome::of(Command::new("gzip").arg("-dc").arg(self.path("stored.gz")));
+        let files = self.path("data/database").read_dir().unwrap();
+        let bytes = files.flat_map(|file| fs::read(file.unwrap().path()).unwrap_or_default());
+        unpacked.expect_status(0).stdout + &String::from_utf8_lossy(&bytes.collect::<Vec<_>>())
+    }
+
     /// The binary, in this site's folder, as its admin once there is one.
     pub fn command(&self, arguments: &[&str]) -> Command {
         self.command_of(BINARY, arguments)
@@ -151,10 +164,8 @@ impl Site {
         command
             .env("XDG_CONFIG_HOME", self.path("config"))
             .env("XDG_DATA_HOME", self.path("share"));
-        command
-            .env("NO_COLOR", "1")
-            .env_remove("SLOTWISE_DATABASE")
-            .env_remove("SLOTWISE_JOIN_TOKEN");
+        command.env("NO_COLOR", "1").env_remove("SLOTWISE_JOIN_TOKEN");
+        Services::apply(self.services.as_ref(), &mut command);
         let token = fs::read_to_string(self.path("data/admin-token")).unwrap_or_default();
         command.env("SLOTWISE_URL", &self.url).env("SLOTWISE_TOKEN", token.trim());
         command

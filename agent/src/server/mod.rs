@@ -3,18 +3,22 @@
 #[cfg(test)]
 mod tests;
 
+use std::future::pending;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, UdpSocket};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use futures_util::{Stream, StreamExt};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
-use slotwise_api::agent::{Launch, MAX_PIECE, Resource, Stored};
+use slotwise_api::agent::{CONNECT_PATH, Launch, MAX_PIECE, Resource, Stored};
 use slotwise_api::socket::{self, Socket};
-use slotwise_api::{Problem, Trust};
+use slotwise_api::{Problem, Proxies, Servers, Trust};
 use slotwise_units::AttemptId;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
+use tokio::time::timeout;
 use tokio_tungstenite::tungstenite;
 
 use crate::Error;
@@ -24,6 +28,8 @@ pub const PIECE: usize = MAX_PIECE.0 as usize;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A transfer that has stalled for this long is started again from where it was.
 const STALL_TIMEOUT: Duration = Duration::from_secs(120);
+/// After this much silence, another server may have taken over.
+const SUSPICIOUS: Duration = Duration::from_secs(2);
 
 /// Pauses that start short, because most outages are a restart.
 pub struct Backoff(Duration);
@@ -47,34 +53,50 @@ impl Backoff {
 
 #[derive(Clone)]
 pub struct Server {
-    http: reqwest::Client,
-    url: Url,
+    servers: Servers,
     trust: Trust,
+    rejoined: Arc<Notify>,
 }
 
 impl Server {
-    pub fn new(address: &str, trust: Trust) -> Result<Self, Error> {
-        let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Error::BadUrl(address.to_owned()))?;
+    pub fn new(urls: &str, trust: Trust) -> Result<Self, Error> {
         // The control socket takes no proxy, so the routes beside it take none either.
-        let client = trust.client_for(&url).no_proxy().connect_timeout(CONNECT_TIMEOUT);
-        Ok(Self { http: client.build().map_err(Error::Http)?, url, trust })
+        let servers = Servers::new(urls, &trust, Proxies::None)?;
+        Ok(Self { servers, trust, rejoined: Arc::default() })
     }
 
     pub async fn dial(&self, path: &str, token: &str) -> tungstenite::Result<Socket> {
-        let dialled = tokio::time::timeout(
-            CONNECT_TIMEOUT,
-            socket::dial(&self.url_of(path), token, &self.trust),
+        Ok(self.dial_leader(path, token).await?.0)
+    }
+
+    /// The control socket, and the URL that it leads to. Requests that are under way start again,
+    /// since they may be waiting for the server that the last socket lost.
+    pub async fn dial_control(&self, token: &str) -> tungstenite::Result<(Socket, String)> {
+        self.servers.doubt();
+        let dialled = self.dial_leader(CONNECT_PATH, token).await?;
+        self.rejoined.notify_waiters();
+        Ok(dialled)
+    }
+
+    async fn dial_leader(&self, path: &str, token: &str) -> tungstenite::Result<(Socket, String)> {
+        let base = self.leader().await?;
+        let url = format!("{base}{path}");
+        let dialled = timeout(CONNECT_TIMEOUT, socket::dial(&url, token, &self.trust)).await;
+        Ok((dialled.map_err(|_| silence())??, base.to_owned()))
+    }
+
+    /// Ends if, after `patience`, a server other than the one at `url` is found to lead.
+    pub fn replaced(&self, url: String, patience: Duration) -> BoxFuture<'static, ()> {
+        let servers = self.servers.clone();
+        Box::pin(
+            async move { drop(servers.unless_replaced(&url, patience, pending::<()>()).await) },
         )
-        .await;
-        dialled
-            .map_err(|_| io::Error::new(io::ErrorKind::TimedOut, "the server does not answer"))?
     }
 
     /// The answer to a plain request for a WebSocket's path, which is never a success.
     pub async fn refusal(&self, path: &str, token: &str) -> Option<Refusal> {
-        let request = self.request(Method::GET, path, token).timeout(CONNECT_TIMEOUT);
-        Some(Refusal::read(request.send().await.ok()?).await)
+        let request = self.request(Method::GET, self.servers.last_leader(), path, token);
+        Some(Refusal::read(request.timeout(CONNECT_TIMEOUT).send().await.ok()?).await)
     }
 
     /// The address of the interface that leads to the server, or for a server on this machine the
@@ -87,7 +109,8 @@ impl Server {
             socket.connect(peer).ok()?;
             Some(socket.local_addr().ok()?.ip())
         };
-        let direct = self.url.socket_addrs(|| None).ok()?.into_iter().find_map(towards)?;
+        let url = Url::parse(self.servers.last_leader()).ok()?;
+        let direct = url.socket_addrs(|| None).ok()?.into_iter().find_map(towards)?;
         if direct.is_loopback() {
             return towards((RESERVED_FOR_EXAMPLES, 9).into()).or(Some(direct));
         }
@@ -101,9 +124,12 @@ impl Server {
         token: &str,
         body: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
     ) -> io::Result<()> {
-        let request = self.request(Method::PUT, path, token).body(reqwest::Body::wrap_stream(body));
-        let response =
-            request.send().await.map_err(|error| io::Error::other(root_cause(&error)))?;
+        let request = self.request(Method::PUT, self.leader().await?, path, token);
+        let response = request
+            .body(reqwest::Body::wrap_stream(body))
+            .send()
+            .await
+            .map_err(|error| io::Error::other(root_cause(&error)))?;
         if response.status().is_success() {
             Ok(())
         } else {
@@ -111,13 +137,35 @@ impl Server {
         }
     }
 
-    fn url_of(&self, path: &str) -> String {
-        format!("{}{path}", self.url.as_str().trim_end_matches('/'))
+    async fn leader(&self) -> io::Result<&str> {
+        self.servers.leader().await.map_err(io::Error::other)
     }
 
-    fn request(&self, method: Method, path: &str, token: &str) -> RequestBuilder {
-        self.http.request(method, self.url_of(path)).bearer_auth(token)
+    fn request(&self, method: Method, base: &str, path: &str, token: &str) -> RequestBuilder {
+        self.servers.http().request(method, format!("{base}{path}")).bearer_auth(token)
     }
+
+    /// One step of an exchange with the server at `base`, which may be tried again if it fails.
+    async fn step<T>(
+        &self,
+        base: &str,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> io::Result<T> {
+        let step = timeout(STALL_TIMEOUT, self.servers.unless_replaced(base, SUSPICIOUS, step));
+        let outcome = tokio::select! {
+            biased;
+            outcome = step => outcome.map_err(|_| silence()),
+            () = self.rejoined.notified() => Err(silence()),
+        };
+        let outcome = outcome.and_then(|outcome| outcome.map_err(io::Error::other));
+        let outcome =
+            outcome.and_then(|it| it.map_err(|error| io::Error::other(root_cause(&error))));
+        outcome.inspect_err(|_| self.servers.doubt())
+    }
+}
+
+fn silence() -> io::Error {
+    io::Error::new(io::ErrorKind::TimedOut, "the server does not answer")
 }
 
 /// The routes of one attempt.
@@ -186,17 +234,17 @@ impl Routes {
         futures_util::stream::try_unfold((0, None), move |(offset, mut open)| async move {
             let mut backoff = Backoff::default();
             loop {
-                let mut response = match open.take() {
-                    Some(response) => response,
+                let (base, mut response) = match open.take() {
+                    Some(open) => open,
                     None => self.send(resource, offset, None).await?,
                 };
-                match tokio::time::timeout(STALL_TIMEOUT, response.chunk()).await {
-                    Ok(Ok(Some(chunk))) => {
-                        let next = (offset + chunk.len() as u64, Some(response));
+                match self.server.step(base, response.chunk()).await {
+                    Ok(Some(chunk)) => {
+                        let next = (offset + chunk.len() as u64, Some((base, response)));
                         return Ok(Some((chunk, next)));
                     }
-                    Ok(Ok(None)) => return Ok(None),
-                    Ok(Err(_)) | Err(_) => backoff.pause().await,
+                    Ok(None) => return Ok(None),
+                    Err(_) => backoff.pause().await,
                 }
             }
         })
@@ -210,10 +258,10 @@ impl Routes {
     ) -> io::Result<Bytes> {
         let mut backoff = Backoff::default();
         loop {
-            let response = self.send(resource, offset, body.clone()).await?;
-            match tokio::time::timeout(STALL_TIMEOUT, response.bytes()).await {
-                Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(_)) | Err(_) => backoff.pause().await,
+            let (base, response) = self.send(resource, offset, body.clone()).await?;
+            match self.server.step(base, response.bytes()).await {
+                Ok(answer) => return Ok(answer),
+                Err(_) => backoff.pause().await,
             }
         }
     }
@@ -223,23 +271,32 @@ impl Routes {
         resource: Resource,
         offset: u64,
         body: Option<Bytes>,
-    ) -> io::Result<Response> {
+    ) -> io::Result<(&str, Response)> {
         let path = format!("{}?offset={offset}", resource.path(self.attempt));
         let mut backoff = Backoff::default();
         loop {
             let token = self.current_token().await?;
-            let request = match &body {
-                Some(body) => self.server.request(Method::PUT, &path, &token).body(body.clone()),
-                None => self.server.request(Method::GET, &path, &token),
+            let sent = async {
+                let base = self.server.leader().await?;
+                let request = |method| self.server.request(method, base, &path, &token);
+                let request = match &body {
+                    Some(body) => request(Method::PUT).body(body.clone()),
+                    None => request(Method::GET),
+                };
+                io::Result::Ok((base, self.server.step(base, request.send()).await?))
             };
-            match tokio::time::timeout(STALL_TIMEOUT, request.send()).await {
-                Ok(Ok(response)) if response.status().is_success() => return Ok(response),
-                Ok(Ok(response)) => match Refusal::read(response).await {
+            match sent.await {
+                Ok((base, response)) if response.status().is_success() => {
+                    return Ok((base, response));
+                }
+                Ok((_, response)) => match Refusal::read(response).await {
                     refusal if refusal.is_final() => return Err(refusal.into()),
-                    refusal => tracing::warn!("{path}: {}", io::Error::from(refusal)),
+                    refusal => {
+                        self.server.servers.doubt();
+                        tracing::warn!("{path}: {}", io::Error::from(refusal));
+                    }
                 },
-                Ok(Err(error)) => tracing::debug!("{path}: {}", root_cause(&error)),
-                Err(_) => tracing::debug!("{path}: no answer"),
+                Err(error) => tracing::debug!("{path}: {error}"),
             }
             backoff.pause().await;
         }

@@ -42,6 +42,12 @@ async fn launch(
         .call(move |control, _| control.launch_facts(id, &named))
         .await?
         .ok_or_else(|| gone(id))?;
+    // The attempt may have run before, in the time that a restore has undone. Its agent has not
+    // started it, so whatever is stored under its name is from then.
+    if app.store.is_from_backup(id.run) {
+        app.blobs.delete(&Blob::Log(id)).await?;
+        app.blobs.delete(&Blob::Output(id)).await?;
+    }
     let submitter = app.store.account(facts.run.user).await?.ok_or_else(|| gone(id))?;
     let vault = app.vault(&submitter, facts.run.team).await?;
     let launch = launch::describe(&facts, &submitter, &vault)?;

@@ -92,7 +92,8 @@ impl Store {
     /// All of the writes are on disk when this returns, or none is.
     pub async fn commit(&self, writes: &[Write]) -> Result<()> {
         if writes.is_empty() {
-            return Ok(());
+            // What was only read from memory is still stale if another server leads.
+            return self.term.confirm().await;
         }
         let mut seen = HashSet::new();
         let latest_first = writes.iter().rev();

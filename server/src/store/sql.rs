@@ -37,6 +37,11 @@ pub fn sql(text: &'static str) -> Statement {
 }
 
 impl Statement {
+    /// For text whose only parts that vary are names from our own migrations.
+    pub(super) const fn of_schema(sql: String) -> Self {
+        Self { sql, values: Vec::new(), after_rows: None }
+    }
+
     /// Binds the next of `$1`, `$2`, ...
     pub fn bind<C: Column>(mut self, value: &C) -> Self {
         self.values.push(value.to_value());
@@ -77,7 +82,7 @@ impl Statement {
         Option<i64>: for<'q> Encode<'q, D> + Type<D>,
         Option<String>: for<'q> Encode<'q, D> + Type<D>,
     {
-        // Safe: the text is made of `&'static str` and placeholders alone.
+        // Safe: the text is made of `&'static str`, the schema's names and placeholders alone.
         self.values.into_iter().fold(sqlx::query(AssertSqlSafe(self.sql)), |query, value| {
             match value {
                 Value::Int(int) => query.bind(int),

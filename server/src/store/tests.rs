@@ -6,6 +6,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::control::rig::{JOB, Rig};
+use crate::{clock, secrets};
 
 enum Database {
     Sqlite(TempDir),
@@ -13,11 +14,18 @@ enum Database {
 }
 
 impl Database {
-    async fn open(&self) -> Result<Store> {
+    fn address(&self) -> Address {
         match self {
-            Self::Sqlite(folder) => Store::sqlite(&folder.path().join("test.sqlite")).await,
-            Self::Postgres(url) => Store::postgres(url).await,
+            Self::Sqlite(folder) => Address::Sqlite(folder.path().join("test.sqlite")),
+            Self::Postgres(url) => Address::postgres(url).unwrap(),
         }
+    }
+
+    /// With no lease, so that the epoch alone keeps an earlier store from committing.
+    async fn open(&self) -> Result<Store> {
+        let database = super::Database::open(&self.address()).await?;
+        let lease = database.sole_lease();
+        Ok(Store { term: Term::default(), ..database.take_over(&lease).await? })
     }
 
     async fn new_postgres() -> Self {
@@ -52,9 +60,11 @@ macro_rules! on_both_databases {
     };
 }
 
+mod backup;
 mod ledger;
 mod library;
 mod people;
+mod postgres_lease;
 mod webhooks;
 
 on_both_databases![

@@ -57,9 +57,7 @@ fn a_password_is_chosen_changed_and_reset_and_the_log_has_all_of_it_but_the_secr
     assert_eq!(Vec::from_iter(story), expected);
     let mut stored = site.ok(&["audit"]).stdout;
     assert_contains(&stored, "POST /api/v1/welcome/{code}");
-    for file in site.path("data/database").read_dir().unwrap() {
-        stored += &String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap());
-    }
+    stored += &site.stored();
     assert_contains(&stored, "$argon2id$");
     for secret in [PASSWORD, second, "swi_", "swr_", "swl_", "sws_"] {
         assert!(!stored.contains(secret), "{secret}");

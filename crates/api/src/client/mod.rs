@@ -12,6 +12,8 @@ pub mod paths;
 mod people;
 mod revisions;
 #[cfg(feature = "native")]
+mod servers;
+#[cfg(feature = "native")]
 pub mod socket;
 mod teams;
 #[cfg(feature = "native")]
@@ -21,9 +23,11 @@ mod usage;
 mod webhooks;
 
 #[cfg(feature = "native")]
-pub use native::{BadServerUrl, Http};
+pub use native::{Http, TAKEOVER_PATIENCE};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+#[cfg(feature = "native")]
+pub use servers::{BadServerUrl, NoLeader, Proxies, Replaced, Servers};
 use slotwise_plan::History;
 use slotwise_units::{AttemptId, NodeName, PoolName, RunId, UserName};
 #[cfg(feature = "native")]

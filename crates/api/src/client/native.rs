@@ -1,80 +1,118 @@
 //! The transport for programs outside a browser, and the calls that stream.
 
-use std::net::IpAddr;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
+use reqwest::RequestBuilder;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{RequestBuilder, Url};
 use slotwise_units::{AttemptId, RunId};
+use tokio::sync::Notify;
+use tokio::time::timeout;
 use tokio_tungstenite::tungstenite;
 
+use super::servers::{is_from_standby, root_cause};
 use super::socket::{self, Incoming, Outgoing};
 use super::{
-    Client, Error, Method, Request, Response, Result, Transport, Trust, parse, paths, with_remedy,
+    BadServerUrl, Client, Error, Method, Proxies, Request, Response, Result, Servers, Transport,
+    Trust, parse, paths, with_remedy,
 };
 use crate::{RunEvent, Target, UploadedFolder};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Event streams carry a keep-alive every 15 seconds, so this much silence is a dead connection.
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
-
-#[derive(Debug, thiserror::Error)]
-#[error("{url:?} is not a server's URL, such as https://slotwise.example.org: {cause}")]
-pub struct BadServerUrl {
-    url: String,
-    cause: String,
-}
+/// After this much silence, another server may have taken over.
+const SUSPICIOUS: Duration = Duration::from_secs(2);
+/// Twice what a takeover may take.
+pub const TAKEOVER_PATIENCE: Duration = Duration::from_secs(20);
+const PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct Http {
-    http: reqwest::Client,
-    base: String,
+    servers: Servers,
     token: String,
     trust: Trust,
 }
 
 impl Http {
-    pub fn new(url: &str, token: &str, trust: Trust) -> std::result::Result<Self, BadServerUrl> {
-        let bad = |cause: String| BadServerUrl { url: url.to_owned(), cause };
-        let parsed = Url::parse(url).map_err(|error| bad(error.to_string()))?;
-        if !matches!(parsed.scheme(), "http" | "https") {
-            return Err(bad("it must begin with http:// or https://".to_owned()));
-        }
-        let mut builder = trust.client_for(&parsed).connect_timeout(CONNECT_TIMEOUT);
-        let host = parsed.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
-            builder = builder.no_proxy();
-        }
-        Ok(Self {
-            http: builder.build().map_err(|error| bad(root_cause(&error)))?,
-            base: url.trim_end_matches('/').to_owned(),
-            token: token.to_owned(),
-            trust,
-        })
+    /// `urls` is one URL, or several with commas between them.
+    pub fn new(urls: &str, token: &str, trust: Trust) -> std::result::Result<Self, BadServerUrl> {
+        let servers = Servers::new(urls, &trust, Proxies::Usual)?;
+        Ok(Self { servers, token: token.to_owned(), trust })
     }
 
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let url = format!("{}{path}", self.base);
+    fn request(&self, method: Method, base: &str, path: &str) -> RequestBuilder {
+        let (http, url) = (self.servers.http(), format!("{base}{path}"));
         let request = match method {
-            Method::Get => self.http.get(url),
-            Method::Post => self.http.post(url),
-            Method::Put => self.http.put(url),
-            Method::Delete => self.http.delete(url),
+            Method::Get => http.get(url),
+            Method::Post => http.post(url),
+            Method::Put => http.put(url),
+            Method::Delete => http.delete(url),
         };
         request.bearer_auth(&self.token)
     }
 
-    fn unreachable(&self, error: &reqwest::Error) -> Error {
-        Error::Unreachable(format!("{}: {}", self.base, with_remedy(root_cause(error))))
+    /// Waits out a takeover that began before `began`.
+    async fn leader(&self, began: Instant) -> Result<&str> {
+        loop {
+            match self.servers.leader().await {
+                Err(none) if none.is_awaited && began.elapsed() < TAKEOVER_PATIENCE => {}
+                found => return found.map_err(|none| Error::Unreachable(none.to_string())),
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
     }
 
-    async fn read(&self, answer: reqwest::Result<reqwest::Response>) -> Result<Response> {
-        let answer = answer.map_err(|error| self.unreachable(&error))?;
-        let status = answer.status().as_u16();
-        let body = answer.bytes().await.map_err(|error| self.unreachable(&error))?;
-        Ok(Response { status, body: body.into() })
+    /// One step of an exchange with the server at `base`.
+    async fn step<T>(
+        &self,
+        base: &str,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T> {
+        match self.servers.unless_replaced(base, SUSPICIOUS, step).await {
+            Ok(outcome) => outcome.map_err(|error| self.lost(base, &root_cause(&error))),
+            Err(replaced) => Err(Error::Unreachable(format!("{base}: {replaced}"))),
+        }
+    }
+
+    fn lost(&self, base: &str, cause: &str) -> Error {
+        self.servers.doubt();
+        Error::Unreachable(format!("{base}: {}", with_remedy(cause.to_owned())))
+    }
+
+    /// The leader's URL and its answer. A change is sent again only if a standby turned it away.
+    async fn ask(
+        &self,
+        method: Method,
+        path: &str,
+        complete: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<(&str, reqwest::Response)> {
+        let began = Instant::now();
+        loop {
+            let base = self.leader(began).await?;
+            let answer = self.step(base, complete(self.request(method, base, path)).send()).await;
+            let may_repeat = match &answer {
+                Ok(answer) => is_from_standby(answer),
+                Err(_) => method == Method::Get && self.servers.are_several(),
+            };
+            if !may_repeat || began.elapsed() > TAKEOVER_PATIENCE {
+                return Ok((base, answer?));
+            }
+            self.servers.doubt();
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    async fn read(&self, base: &str, answer: reqwest::Response) -> Result<Response> {
+        let status = answer.status();
+        if status.is_server_error() {
+            self.servers.doubt();
+        }
+        Ok(Response {
+            status: status.as_u16(),
+            body: self.step(base, answer.bytes()).await?.into(),
+        })
     }
 
     /// With the body's length, if the server gives it.
@@ -82,36 +120,36 @@ impl Http {
         &self,
         path: &str,
     ) -> Result<(Option<u64>, impl Stream<Item = Result<Bytes>> + Unpin + use<>)> {
-        match self.request(Method::Get, path).send().await {
-            Ok(answer) if answer.status().is_success() => {
-                let this = self.clone();
-                let length = answer.content_length();
-                Ok((length, answer.bytes_stream().map_err(move |error| this.unreachable(&error))))
-            }
-            answer => Err(self.read(answer).await?.into_error()),
+        let (base, answer) = self.ask(Method::Get, path, |request| request).await?;
+        if !answer.status().is_success() {
+            return Err(self.read(base, answer).await?.into_error());
         }
+        let length = answer.content_length();
+        let source = (self.clone(), base.to_owned(), answer);
+        let body = stream::try_unfold(source, |(this, base, mut answer)| async move {
+            let chunk = this.step(&base, answer.chunk()).await?;
+            Ok(chunk.map(|chunk| (chunk, (this, base, answer))))
+        });
+        Ok((length, Box::pin(body)))
     }
 }
 
-/// "Connection refused" rather than "error sending request".
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
 impl Transport for Http {
-    async fn send(&self, request: Request) -> Result<Response> {
-        let mut builder = self.request(request.method, &request.path).timeout(SILENCE_LIMIT);
-        if let Some(json) = request.json {
-            builder = builder.header(CONTENT_TYPE, "application/json").body(json);
-        }
-        self.read(builder.send().await).await
+    async fn send(&self, Request { method, path, json }: Request) -> Result<Response> {
+        let complete = |request: RequestBuilder| match json.clone() {
+            Some(json) => request.header(CONTENT_TYPE, "application/json").body(json),
+            None => request,
+        };
+        let asked = self.ask(method, &path, |request| complete(request.timeout(SILENCE_LIMIT)));
+        let (base, answer) = asked.await?;
+        self.read(base, answer).await
     }
 }
 
 impl Client<Http> {
-    /// The server's URL, with no slash at its end.
+    /// The URL of the server that last answered, with no slash at its end.
     pub fn url(&self) -> &str {
-        &self.transport.base
+        self.transport.servers.last_leader()
     }
 
     /// Streams one of the routes in [`paths`], and gives its length if that is known.
@@ -127,11 +165,18 @@ impl Client<Http> {
         &self,
         archive: impl Stream<Item = std::io::Result<Bytes>> + Send + 'static,
     ) -> Result<UploadedFolder> {
-        let request = self.transport.request(Method::Post, &paths::of(&["folders"]));
-        let request = request
-            .header(CONTENT_TYPE, "application/x-tar")
-            .body(reqwest::Body::wrap_stream(archive));
-        parse(&self.transport.read(request.send().await).await?.success()?)
+        let (http, taken) = (&self.transport, Arc::new(Notify::new()));
+        let base = http.leader(Instant::now()).await?;
+        let progress = taken.clone();
+        let body = reqwest::Body::wrap_stream(archive.inspect(move |_| progress.notify_one()));
+        let request = http.request(Method::Post, base, &paths::of(&["folders"]));
+        let request = request.header(CONTENT_TYPE, "application/x-tar").body(body);
+        let stalled = async { while timeout(SILENCE_LIMIT, taken.notified()).await.is_ok() {} };
+        let answer = tokio::select! {
+            answer = http.step(base, request.send()) => answer?,
+            () = stalled => return Err(http.lost(base, "it does not answer")),
+        };
+        parse(&http.read(base, answer).await?.success()?)
     }
 
     /// Its first signal says whether the task took it.
@@ -140,12 +185,11 @@ impl Client<Http> {
         attempt: AttemptId,
         target: &Target,
     ) -> Result<(Outgoing, Incoming)> {
-        let Http { base, token, .. } = &self.transport;
+        let http = &self.transport;
+        let base = http.leader(Instant::now()).await?;
         let url = format!("{base}{}", paths::tunnel(attempt, target));
-        let unreachable = |cause: &str| Error::Unreachable(format!("{base}: {cause}"));
-        match tokio::time::timeout(SILENCE_LIMIT, socket::dial(&url, token, &self.transport.trust))
-            .await
-        {
+        let unreachable = |cause: &str| http.lost(base, cause);
+        match timeout(SILENCE_LIMIT, socket::dial(&url, &http.token, &http.trust)).await {
             Ok(Ok(socket)) => Ok(socket::tunnel(socket)),
             // The handshake does not wait for a refusal's body, so the reason is asked for.
             Ok(Err(tungstenite::Error::Http(answer))) => {
@@ -165,13 +209,17 @@ impl Client<Http> {
         &self,
         run: &RunId,
     ) -> Result<impl Stream<Item = Result<RunEvent>> + use<>> {
-        let (_, body) = self.transport.open(&paths::run_events(run)).await?;
+        let (_, body) = {
+            let path = paths::run_events(run);
+            let silent = |_| Error::Unreachable("it does not answer".to_owned());
+            timeout(SILENCE_LIMIT, self.transport.open(&path)).await.map_err(silent)??
+        };
         Ok(stream::try_unfold((body, Vec::new()), |(mut body, mut unread)| async move {
             loop {
                 if let Some(data) = take_event(&mut unread) {
                     return Ok(Some((parse(&data)?, (body, unread))));
                 }
-                match tokio::time::timeout(SILENCE_LIMIT, body.next()).await {
+                match timeout(SILENCE_LIMIT, body.next()).await {
                     Ok(Some(bytes)) => unread.extend_from_slice(&bytes?),
                     Ok(None) => return Ok(None),
                     Err(_) => return Err(Error::Unreachable("it has gone silent".to_owned())),

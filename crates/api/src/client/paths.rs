@@ -6,6 +6,9 @@ use slotwise_units::{AttemptId, PoolName, RunId};
 
 use crate::{ByteRange, FileRange, Target, UsageQuery};
 
+/// On every answer of a server that does not lead.
+pub const STANDBY_HEADER: &str = "slotwise-standby";
+
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// Joins segments under `/api/v1`, escaped so that a name is never read as more path or a query.
