@@ -58,6 +58,7 @@ pub async fn offers(
         private_paths: runtime.has_private_paths(),
         notes: notes.clone(),
         problems: Vec::new(),
+        condition: Default::default(),
     };
     for note in &notes {
         tracing::info!("{note}");

@@ -193,6 +193,9 @@ fn attempt(stored: &StoredAttempt, of_replica: Status) -> AttemptView {
         (Standing::Superseded, Some(ending), _) if ending.fault == Some(Fault::Stopped) => {
             (Status::Canceled, line("stopped, to start again with the rest of its group"))
         }
+        (_, Some(ending), _) if ending.fault == Some(Fault::Refused) => {
+            (Status::Canceled, agent_reason(stored).map(|why| format!("queued again: {why}")))
+        }
         (_, Some(ending), _) if ending.code() == 0 => (Status::Completed, None),
         (_, Some(ending), _) => {
             let fallback = || {

@@ -130,7 +130,11 @@ fn identity(detail: &NodeDetail) -> impl IntoView + use<> {
     let (tone, state) = state(node);
     let platform =
         node.usage.platform.as_ref().map(|platform| format!(" · {platform}")).unwrap_or_default();
-    let runtime = if node.runtime == Runtime::Docker { "Docker" } else { "processes" };
+    let runtime = match node.runtime {
+        Runtime::Process => "processes",
+        Runtime::Docker => "Docker",
+        Runtime::Kubernetes => "Kubernetes",
+    };
     view! {
         <span class="badge" role="status" data-tone=tone.name()>{state}</span>
         {node.simulated.then(Simulated)}

@@ -120,6 +120,7 @@ impl PoolConfig {
             isolates_networks: abilities.containers,
             private_paths: abilities.private_paths,
             group_networking: platform.is_none_or(|platform| platform.group_networking),
+            foreign: machine.foreign,
         }
     }
 }

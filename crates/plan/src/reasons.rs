@@ -104,6 +104,9 @@ impl Subject<'_> {
                     format!("needs GPUs that are out of service on {}", list(each.iter())),
                 )
             }
+            Obstacle::Foreign(nodes) => {
+                (Busy, None, format!("needs room that other Pods hold on {}", list(nodes.iter())))
+            }
             Obstacle::PortsTaken => {
                 let message =
                     "needs its nodes' ports; another group has them on the nodes with room";

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use slotwise_scheduler::PoolStatus;
 use slotwise_units::{PlatformName, PoolName, Seconds};
 
-use crate::{AllowedMount, Amounts, DefaultMount, PoolConfig, Rates};
+use crate::{AllowedMount, Amounts, DefaultMount, PoolConfig, Rates, RunAs};
 
 /// All that a preview needs besides the scheduler. It has no team's name and no variable's value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Terms {
     pub queue_limit: Limit,
     /// Whether a volume can be reached from every node.
     pub shared_storage: bool,
+    /// Whether tasks run as their submitter's Unix account.
+    pub run_as_submitter: bool,
     /// Widest first.
     pub topology_keys: Vec<String>,
     pub platforms: Vec<PlatformTerms>,
@@ -78,6 +80,7 @@ impl PoolConfig {
             time_limit: Limit { default: self.default_time_limit, max: self.max_time_limit },
             queue_limit: Limit { default: self.default_queue_limit, max: self.max_queue_limit },
             shared_storage: self.shared_storage.is_some(),
+            run_as_submitter: self.run_as == RunAs::Submitter,
             topology_keys: self.topology_keys.clone(),
             platforms: platforms.collect(),
         }

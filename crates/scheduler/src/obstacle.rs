@@ -75,6 +75,8 @@ pub enum Obstacle {
     Drained(Vec<NodeName>),
     /// It needs some GPUs that are out of service: their nodes, each with a reason.
     Withheld(Vec<(NodeName, String)>),
+    /// It needs room that other people's Pods hold on these nodes.
+    Foreign(Vec<NodeName>),
     Busy(Shortage),
     /// The nodes with room are each held by another group with fixed ports.
     PortsTaken,

@@ -16,6 +16,6 @@ mod source;
 
 pub use diagnostic::{Diagnostic, Severity};
 pub use layout::{Layout, UnassignedGpu, check, layout};
-pub use machine::{CoreId, Gpu, Machine, NumaId, NumaNode, NvLinks, Reserve};
+pub use machine::{CoreId, Foreign, Gpu, Machine, NumaId, NumaNode, NvLinks, Reserve};
 pub use slot::{Slot, SlotKind};
 pub use source::{Fetched, Include, Includes, NodeRules, Rules};

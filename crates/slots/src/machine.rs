@@ -29,6 +29,19 @@ pub struct Machine {
     /// The GPUs that no task may have for now, each with the reason, such as `it is missing`.
     #[serde(default)]
     pub withheld: BTreeMap<GpuUuid, String>,
+    /// Only for a node of Kubernetes, whose `gpus` are a count under made-up names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub foreign: Option<Foreign>,
+}
+
+/// What other people's Pods hold for now. The machine's own amounts are what they leave, and their
+/// GPUs are among the withheld.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Foreign {
+    pub cpu: MilliCpus,
+    pub memory: Bytes,
+    pub storage: Bytes,
+    pub gpus: u32,
 }
 
 /// What an agent holds back for the system. Slots that an admin writes draw on it too.
@@ -52,6 +65,7 @@ impl Machine {
             siblings: Vec::new(),
             gpus: Vec::new(),
             withheld: BTreeMap::new(),
+            foreign: None,
         }
     }
 

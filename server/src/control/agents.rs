@@ -20,14 +20,14 @@ use crate::store::Write;
 pub struct LinkId(pub u64);
 
 pub(super) struct Link {
-    agent: AgentId,
-    nodes: BTreeSet<NodeName>,
+    pub agent: AgentId,
+    pub nodes: BTreeSet<NodeName>,
     /// What it was last sent. Most changes to an attempt do not alter this.
     told: Option<Vec<(AttemptId, agent::Goal)>>,
 }
 
 /// Events gathered by pool, so that each scheduler takes them in one pass.
-type Batches = BTreeMap<PoolName, Vec<Event>>;
+pub(super) type Batches = BTreeMap<PoolName, Vec<Event>>;
 
 impl Control {
     /// `reports` stand for the hello's attempts.
@@ -79,28 +79,6 @@ impl Control {
         self.schedule_all(batches, now);
     }
 
-    /// Takes what a connected agent's nodes offer now. Running work is left as it is.
-    pub fn offer(&mut self, link: LinkId, offers: Vec<agent::NodeOffer>, now: Timestamp) {
-        let mut batches = Batches::new();
-        for offer in offers {
-            let name = offer.machine.name.clone();
-            let own = self.nodes.get(&name).filter(|_| self.link_to(&name) == Some(link));
-            let Some(NodeEntry { agent, pool, drains, labels, .. }) = own.cloned() else {
-                continue;
-            };
-            let entry = NodeEntry::new(agent, pool, offer, drains, labels);
-            if own == Some(&entry) {
-                continue;
-            }
-            let Ok(pool) = self.pool(Some(&entry.pool)) else { continue };
-            let event = Event::NodeUpdated(entry.node(pool.config()));
-            batches.entry(entry.pool.clone()).or_default().push(event);
-            self.effects.writes.push(Write::Node(entry.clone().into()));
-            self.nodes.insert(entry);
-        }
-        self.schedule_all(batches, now);
-    }
-
     pub fn report(&mut self, link: LinkId, reports: Vec<Report>, now: Timestamp) {
         self.take_reports(link, reports, Batches::new(), now);
     }
@@ -117,7 +95,7 @@ impl Control {
         self.attempts_on(node).next().is_some()
     }
 
-    fn join_node(
+    pub(super) fn join_node(
         &mut self,
         entry: NodeEntry,
         known: &BTreeSet<AttemptId>,
@@ -133,8 +111,7 @@ impl Control {
         });
         let ending = Ending { at: now, exit_code: None, fault: Some(Fault::Lost) };
         let lost = scheduler::Report::Ended { started_at: None, ending };
-        let mut events =
-            vec![Event::NodeJoined(entry.node(self.pool(Some(&entry.pool))?.config()))];
+        let mut events = entry.arrival(self.pool(Some(&entry.pool))?.config());
         events.extend(vanished.map(|attempt| Event::Attempt(attempt.id, lost)));
 
         if old.is_some_and(|old| old.pool != entry.pool) {
@@ -281,6 +258,7 @@ const fn fault(fault: agent::Fault) -> Fault {
         agent::Fault::Storage => Fault::Storage,
         agent::Fault::Lost => Fault::Lost,
         agent::Fault::Hardware => Fault::Hardware,
+        agent::Fault::Refused => Fault::Refused,
         agent::Fault::Other => Fault::Other,
     }
 }

@@ -47,7 +47,7 @@ impl Control {
             }
             entries.push(self.check_offer(agent, membership, offer)?);
         }
-        for (name, node) in self.withdrawn(agent, &names) {
+        for (name, node) in self.withdrawn(agent, &names).filter(|(_, node)| !node.may_vanish()) {
             if self.is_online(name) {
                 return Err(Refusal::conflict(format!(
                     "the agent of {name} is connected with the same identity, so this data folder is \
@@ -90,7 +90,7 @@ impl Control {
             || self.volumes.values().any(|it| it.root.is_none() && it.node.as_ref() == Some(name))
     }
 
-    fn check_offer(
+    pub(super) fn check_offer(
         &self,
         agent: &AgentId,
         membership: Option<&Membership>,

@@ -13,6 +13,7 @@ mod launch;
 mod memberships;
 mod node_changes;
 mod nodes;
+mod offers;
 mod pools;
 mod queue;
 mod readout;

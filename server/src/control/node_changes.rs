@@ -46,7 +46,7 @@ impl Control {
     ) -> Result<()> {
         let old = self.node_entry(name)?.clone();
         let entry = NodeEntry { pool: to.clone(), ..old.clone() };
-        let mut arrival = vec![Event::NodeJoined(entry.node(self.pool(Some(to))?.config()))];
+        let mut arrival = entry.arrival(self.pool(Some(to))?.config());
         if old.pool == *to {
             return Ok(());
         }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use slotwise_api::agent::{Condition, Runtime};
 use slotwise_api::{NodeFacts, NodeView, PoolRevision, PoolState, PoolSummary, Team, TeamUsage};
 use slotwise_plan::{Abilities, NodeBasis, NodeUsage, PoolConfig, PoolUsage, Terms, node_usage};
-use slotwise_scheduler::{Node, NodeRecord, Policy, Presence, Scheduler};
+use slotwise_scheduler::{Event, Node, NodeRecord, Policy, Presence, Scheduler};
 use slotwise_slots::Machine;
 use slotwise_units::{NodeName, PoolName, TeamId, TeamName, Timestamp};
 
@@ -41,14 +42,31 @@ impl NodeEntry {
     }
 
     pub(super) fn basis(&self) -> NodeBasis {
-        let containers = self.offer.runtime != slotwise_api::agent::Runtime::Process;
+        let containers = self.offer.runtime != Runtime::Process;
         let abilities = Abilities { containers, private_paths: self.offer.private_paths };
         let mut machine = self.offer.machine.clone();
         for (gpu, drain) in &self.drains.gpus {
             machine.withheld.entry(gpu.clone()).or_insert_with(|| drain.describe());
         }
-        let (rules, drained) = (self.offer.rules.clone(), self.drains.node.is_some());
-        NodeBasis { machine, rules, abilities, drained }
+        let drained = self.drains.node.is_some() || self.offer.condition == Condition::Closed;
+        NodeBasis { machine, rules: self.offer.rules.clone(), abilities, drained }
+    }
+
+    /// Tells a scheduler of the node, whose agent is connected.
+    pub(super) fn arrival(&self, config: &PoolConfig) -> Vec<Event> {
+        let node = self.node(config);
+        match self.offer.condition {
+            Condition::Open | Condition::Closed => vec![Event::NodeJoined(node)],
+            Condition::Silent => {
+                let name = node.name.clone();
+                vec![Event::NodeUpdated(node), Event::NodeDisconnected(name)]
+            }
+        }
+    }
+
+    /// Whether it is Kubernetes that says if the node exists.
+    pub(super) fn may_vanish(&self) -> bool {
+        self.offer.runtime == Runtime::Kubernetes
     }
 
     pub(super) fn offline(&self, config: &PoolConfig, since: Timestamp) -> NodeRecord {

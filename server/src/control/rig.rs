@@ -94,6 +94,7 @@ impl Rig {
             private_paths: true,
             notes: Vec::new(),
             problems: Vec::new(),
+            condition: Default::default(),
         };
         Hello {
             protocol: PROTOCOL_VERSION,

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use slotwise_api::VolumeView;
 use slotwise_api::agent;
+use slotwise_plan::has_claims;
 use slotwise_scheduler::Attempt;
 use slotwise_units::{NodeName, PoolName, TeamId, Timestamp};
 
@@ -11,6 +12,9 @@ use super::{Control, LinkId};
 use crate::error::{Refusal, Result};
 use crate::model::{Job, RunInfo, Volume};
 use crate::store::{Account, Write};
+
+/// The root of a volume on Kubernetes, which is shared without being in any folder.
+const CLAIMS: &str = "(a claim of Kubernetes)";
 
 impl Control {
     pub fn volume_views(&self, account: &Account) -> Vec<VolumeView> {
@@ -132,7 +136,11 @@ impl Control {
             size: existing.map_or(wanted.size, |volume| volume.size.max(wanted.size)),
             root: match made {
                 Some(volume) => volume.root.clone(),
-                None => self.pool(Some(&run.pool)).ok()?.config().shared_storage.clone(),
+                None => {
+                    let pool = self.pool(Some(&run.pool)).ok()?;
+                    let claims = has_claims(&pool.scheduler).then(|| CLAIMS.to_owned());
+                    pool.config().shared_storage.clone().or(claims)
+                }
             },
             node: made.and_then(|volume| volume.node.clone()),
             last_run: run.id.clone(),

@@ -71,6 +71,7 @@ pub fn describe(facts: &LaunchFacts, submitter: &Account, vault: &Vault) -> Resu
     });
     Ok(Launch {
         run: run.id.clone(),
+        node: Some(attempt.placement.node.clone()),
         registry_login: vault.registry_login(&image),
         image,
         environment,

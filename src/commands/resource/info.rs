@@ -25,7 +25,11 @@ pub fn describe(detail: &NodeDetail) -> String {
 fn overview(detail: &NodeDetail) -> String {
     let (node, usage) = (&detail.node, &detail.node.usage);
     let (used, total) = (usage.used, usage.total);
-    let runtime = if node.runtime == Runtime::Docker { "docker" } else { "process" };
+    let runtime = match node.runtime {
+        Runtime::Process => "process",
+        Runtime::Docker => "docker",
+        Runtime::Kubernetes => "kubernetes",
+    };
     let storage = format!("{} of {} used", used.storage, total.storage);
     let own = [
         ("Node", Some(format!("{} ({})", usage.name, state(node)))),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use slotwise_slots::{CoreId, NumaId};
-use slotwise_units::{Bytes, GpuUuid, MilliCpus, RunId, Seconds};
+use slotwise_units::{Bytes, GpuUuid, MilliCpus, NodeName, RunId, Seconds};
 
 /// Where a task finds its job folder, its shared volume, its inputs and its output.
 pub const JOB_PATH: &str = "/job";
@@ -17,6 +17,8 @@ pub const OUTPUT_PATH: &str = slotwise_spec::OUTPUT_FOLDER;
 pub struct Launch {
     pub run: RunId,
     pub task: String,
+    #[serde(default)]
+    pub node: Option<NodeName>,
     pub image: String,
     pub registry_login: Option<RegistryLogin>,
     /// Tokens are filled in here and everywhere below.

@@ -21,7 +21,8 @@ pub enum FromAgent {
     Hello(Hello),
     /// The attempts whose phase has changed.
     Report { attempts: Vec<AttemptReport> },
-    /// The nodes of the hello, as they are now. Their names and pools cannot change this way.
+    /// The nodes of the hello, as they are now. Their pools cannot change this way, and only
+    /// nodes of Kubernetes can come and go.
     Offer { nodes: Vec<NodeOffer> },
     /// Answers a [`ToAgent::Errand`].
     ErrandDone { id: u64, error: Option<String> },
@@ -94,7 +95,7 @@ pub struct Hello {
     pub agent: AgentId,
     /// The cluster that this agent joined before, if it did.
     pub cluster: Option<ClusterId>,
-    /// One for a real machine; several for a simulated cluster.
+    /// One for a real machine; any number for Kubernetes or a simulated cluster.
     pub nodes: Vec<NodeOffer>,
     /// Every attempt that the agent has on disk.
     pub attempts: Vec<AttemptReport>,
@@ -129,6 +130,20 @@ pub struct NodeOffer {
     /// One for each GPU that the agent names in the machine's `withheld`.
     #[serde(default)]
     pub problems: Vec<GpuProblem>,
+    #[serde(default)]
+    pub condition: Condition,
+}
+
+/// How a node is that its agent does not run on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Condition {
+    #[default]
+    Open,
+    /// It counts as drained.
+    Closed,
+    /// It counts as offline.
+    Silent,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +152,7 @@ pub struct NodeOffer {
 pub enum Runtime {
     Process,
     Docker,
+    Kubernetes,
 }
 
 /// Every attempt that should exist on the agent's nodes.
@@ -235,6 +251,8 @@ pub enum Fault {
     Lost,
     /// One of its GPUs failed, or was out of service when it was to start.
     Hardware,
+    /// Kubernetes did not admit its Pod. Its group goes back to the queue, and spends no retry.
+    Refused,
     #[serde(other)]
     Other,
 }

@@ -4,6 +4,7 @@
 mod budget;
 mod cost;
 mod demand;
+mod pods;
 mod report;
 mod summary;
 mod volume;
@@ -18,6 +19,7 @@ use slotwise_units::{Gather, RunKey, Seconds, TaskIndex, Timestamp};
 
 pub use budget::budget_warning;
 pub use demand::{demand_of, rooms};
+pub use pods::has_claims;
 pub use report::*;
 
 use self::budget::{Overrun, overrun};
@@ -61,13 +63,18 @@ pub fn admit(
     key: RunKey,
     now: Timestamp,
 ) -> Result<RunRequest, Box<Preview>> {
-    let draft = volume::vet(scheduler, job, draft(job, terms, submission, key));
+    let draft = vet(scheduler, terms, job, draft(job, terms, submission, key));
     let overrun = overrun(scheduler, terms, &draft.request, submission, now);
     let covered = !matches!(overrun, Some(Overrun::Refused(_)));
     if covered && draft.refusals.iter().all(Vec::is_empty) && scheduler.could_run(&draft.request) {
         return Ok(draft.request);
     }
     Err(Box::new(Trial::new(scheduler, terms, job, draft, overrun, now).report(submission)))
+}
+
+/// Adds what depends on the pool's nodes.
+fn vet(scheduler: &Scheduler, terms: &Terms, job: &Workflow, draft: Draft) -> Draft {
+    volume::vet(scheduler, job, pods::vet(scheduler, terms, draft))
 }
 
 /// A job, submitted to a copy of the scheduler.
@@ -95,7 +102,7 @@ impl<'a> Trial<'a> {
         let last = scheduler.runs().next_back().map_or(0, |run| run.request().key.0);
         let draft = draft(job, terms, submission, RunKey(last.saturating_add(1)));
         let overrun = overrun(scheduler, terms, &draft.request, submission, now);
-        Self::new(scheduler, terms, job, volume::vet(scheduler, job, draft), overrun, now)
+        Self::new(scheduler, terms, job, vet(scheduler, terms, job, draft), overrun, now)
     }
 
     fn new(
@@ -188,7 +195,10 @@ impl<'a> Trial<'a> {
         let placements = attempts.iter().map(|attempt| PlannedPlacement {
             replica: attempt.id.replica,
             node: attempt.placement.node.clone(),
-            gpus: attempt.placement.gpu_uuids(),
+            gpus: match pods::is_of_kubernetes(self.scheduler, &attempt.placement.node) {
+                true => Vec::new(),
+                false => attempt.placement.gpu_uuids(),
+            },
             numa: attempt.placement.numa.iter().map(|numa| numa.0).collect(),
         });
         TaskPreview {

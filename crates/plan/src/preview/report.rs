@@ -153,6 +153,8 @@ pub enum WarningKind {
     OneNodeVolume,
     SharedPorts,
     ImageNotUsed,
+    /// It runs on Kubernetes, which picks the devices.
+    NodesOnly,
     SharedGpu,
     /// Starting it evicts `LOW` work.
     Evicts,

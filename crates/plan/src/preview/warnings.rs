@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use slotwise_scheduler::Confinement;
 use slotwise_units::{Gather, MilliGpus, Priority};
 
+use super::pods::is_of_kubernetes;
 use super::{Field, Overrun, TaskPreview, Trial, Warning, WarningKind};
 use crate::words::{count, list};
 
@@ -14,6 +15,7 @@ pub(super) fn warnings(trial: &Trial, tasks: &[TaskPreview]) -> Vec<Warning> {
         (OneNodeVolume, Some(Field::SharedVolume), one_node_volume(trial)),
         (SharedPorts, None, shared_ports(trial)),
         (ImageNotUsed, Some(Field::Image), image_not_used(trial, tasks)),
+        (NodesOnly, None, nodes_only(trial, tasks)),
         (SharedGpu, Some(Field::Gpus), shared_gpu(trial, tasks)),
         (Evicts, None, evicts(trial)),
         (Evictable, None, evictable(trial)),
@@ -70,6 +72,14 @@ fn image_not_used(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {
              programs.",
             list(bare.iter())
         )
+    })
+}
+
+fn nodes_only(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {
+    let mut placements = tasks.iter().flat_map(|task| &task.placements);
+    placements.any(|placement| is_of_kubernetes(trial.scheduler, &placement.node)).then(|| {
+        "On Kubernetes the preview names nodes only: the kubelet picks the GPUs and cores."
+            .to_owned()
     })
 }
 

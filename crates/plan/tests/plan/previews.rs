@@ -187,6 +187,22 @@ fn a_node_without_containers_is_owned_up_to() {
 }
 
 #[test]
+fn on_kubernetes_it_names_nodes_only_and_refuses_what_a_pod_cannot_be() {
+    let mut pool = Pool::new("pools: [{name: default, gpu_sharing: true}]");
+    let described = "{name: k, cpu: 4, memory: 8Gi, gpus: {count: 2, model: L4}}";
+    let mut machine = crate::clean(read_machine(described)).machine;
+    machine.foreign = Some(Default::default());
+    let node = PoolConfig::new("default".into()).node(&NodeBasis::plain(machine));
+    pool.scheduler.apply(Event::NodeJoined(node), NOW);
+    let whole = pool.preview(&task("gpu: 1", ""));
+    assert_eq!(whole.warnings[0].kind, WarningKind::NodesOnly);
+    assert_eq!(whole.tasks[0].placements[0].gpus, []);
+    assert!(pool.preview(&task("gpu: 0.5", "")).detail.contains("only whole ones"));
+    pool.terms.run_as_submitter = true;
+    assert!(pool.preview(&task("gpu: 1", "")).detail.contains("no such accounts"));
+}
+
+#[test]
 fn a_restart_is_judged_only_on_what_is_left() {
     let mut pool = Pool::new(CLUSTER);
     pool.submission.completed = vec![GroupIndex(0)];

@@ -210,23 +210,30 @@ fn fits_the_first(bid: &Bid, sites: &[Site]) -> bool {
     sites.iter().map(Site::scratch).find(has_room).is_some_and(|site| bid.place(&[site]).is_ok())
 }
 
-/// For a demand that does not fit on all the nodes, idle. Withheld GPUs may yet come back.
+/// For a demand that does not fit on all the nodes, idle. What is withheld or lent may yet come back.
 fn beyond_the_nodes(bid: &Bid, all: &[Site]) -> Vec<Finding> {
     let demand = &bid.demand;
     let restored: Vec<_> = all.iter().map(|site| site.node.restored()).collect();
     let sites: Vec<_> = restored.iter().map(|node| Site::idle(node)).collect();
     let useful = demand.layout.within(&sites).iter().filter(|site| {
-        site.node.withheld().next().is_some()
+        (site.node.withheld().next().is_some() || site.node.lent().is_some())
             && demand.classes.iter().any(|class| site.room(class.shape) > 0)
     });
-    let mut withheld: Vec<_> = useful
-        .flat_map(|site| {
-            site.node.withheld().map(|gpu| (site.node.name.clone(), gpu.reason.clone()))
-        })
-        .collect();
+    let (mut withheld, mut lent) = (Vec::new(), Vec::new());
+    for Site { node, .. } in useful {
+        if node.withheld().count() > node.foreign.map_or(0, |foreign| foreign.gpus as usize) {
+            withheld.extend(node.withheld().map(|gpu| (node.name.clone(), gpu.reason.clone())));
+        } else {
+            lent.push(node.name.clone());
+        }
+    }
     withheld.dedup();
-    if !withheld.is_empty() && !matches!(bid.place(&sites), Err(Misfit::Certain)) {
-        return vec![(None, Obstacle::Withheld(withheld))];
+    let absent = [
+        (!withheld.is_empty()).then_some(Obstacle::Withheld(withheld)),
+        (!lent.is_empty()).then_some(Obstacle::Foreign(lent)),
+    ];
+    if absent.iter().any(Option::is_some) && !matches!(bid.place(&sites), Err(Misfit::Certain)) {
+        return absent.into_iter().flatten().map(|obstacle| (None, obstacle)).collect();
     }
     if bid.has_rules && place(demand, &sites).is_ok() {
         return vec![topology::shortage(bid, &sites, Obstacle::TooLarge)];

@@ -60,6 +60,17 @@ impl Step<'_> {
         let is_lead = id.task == request.lead && id.replica == 0;
         let complete_when = request.complete_when;
         let Ending { exit_code, fault, .. } = ending;
+        // The others were told where the lead is, and a strict group moves as one.
+        let is_vital = is_lead || complete_when == CompleteWhen::LeadUnlessAnyFails;
+        if fault == Some(Fault::Refused) {
+            // One that was only joining is no reason to stop those that run.
+            let is_founder = run.attempt(id).map(|it| it.placed_at) == state.placed_at;
+            self.requeue(replica);
+            if is_vital || is_founder {
+                self.restart(key);
+            }
+            return;
+        }
         let failed = |retries| Outcome::failed(Cause::Attempt { id, exit_code, fault, retries });
 
         let outcome = match action(&task.exit_rules, ending) {
@@ -71,8 +82,7 @@ impl Step<'_> {
             }
             ExitAction::Reschedule => {
                 self.requeue(ReplicaState { retries: replica.retries + 1, ..replica });
-                // The others were told where the lead is, and a strict group moves as one.
-                if is_lead || complete_when == CompleteWhen::LeadUnlessAnyFails {
+                if is_vital {
                     self.restart(key);
                 }
                 return;

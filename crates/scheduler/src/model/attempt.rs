@@ -162,6 +162,8 @@ pub enum Fault {
     Storage,
     Lost,
     Hardware,
+    /// Its node did not admit it, so it never began.
+    Refused,
     Other,
 }
 
@@ -172,7 +174,7 @@ impl Fault {
             Self::Dependencies => 256,
             Self::Download => 2010,
             Self::Upload => 2012,
-            Self::Stopped | Self::Lost | Self::Hardware => 3001,
+            Self::Stopped | Self::Lost | Self::Hardware | Self::Refused => 3001,
             Self::ImagePull | Self::Start | Self::StartLimit => 3003,
             Self::OutOfMemory | Self::Storage => 3004,
             Self::Other => 4000,
@@ -192,6 +194,7 @@ impl Fault {
             Self::Storage => "it ran out of storage",
             Self::Lost => "it was lost with its node",
             Self::Hardware => "one of its GPUs failed",
+            Self::Refused => "its node did not admit it",
             Self::Other => "its node reported a fault",
         }
     }

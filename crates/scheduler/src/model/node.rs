@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use slotwise_slots::{Diagnostic, Gpu, Slot, UnassignedGpu};
+use slotwise_slots::{Diagnostic, Foreign, Gpu, Slot, UnassignedGpu};
 use slotwise_units::{Bytes, MilliCpus, NodeName, PlatformName, Timestamp};
 
 /// What a machine offers to this pool.
@@ -33,6 +33,9 @@ pub struct Node {
     pub private_paths: bool,
     /// Whether a group may use this node's network to reach members on other nodes.
     pub group_networking: bool,
+    /// Only for a node of Kubernetes. Its slots and storage are what this leaves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub foreign: Option<Foreign>,
 }
 
 impl Node {
@@ -54,12 +57,24 @@ impl Node {
         self.unassigned.iter().filter(|unassigned| unassigned.slot.is_some())
     }
 
-    /// As it would be with its withheld GPUs back.
+    /// What other people's Pods hold, if that is anything.
+    pub(crate) fn lent(&self) -> Option<Foreign> {
+        self.foreign.filter(|foreign| *foreign != Foreign::default())
+    }
+
+    /// As it would be with its withheld GPUs back, and without other people's Pods.
     pub(crate) fn restored(&self) -> Cow<'_, Self> {
         let mut node = Cow::Borrowed(self);
         for UnassignedGpu { gpu, slot, .. } in self.withheld() {
             let home = node.to_mut().slots.iter_mut().find(|own| Some(&own.name) == slot.as_ref());
             home.into_iter().for_each(|home| home.gpus.push(gpu.clone()));
+        }
+        if let Some(lent) = self.lent() {
+            let node = node.to_mut();
+            node.storage = node.storage.map(|storage| storage + lent.storage);
+            if let Some(slot) = node.slots.first_mut() {
+                (slot.cpu, slot.memory) = (slot.cpu + lent.cpu, slot.memory + lent.memory);
+            }
         }
         node
     }

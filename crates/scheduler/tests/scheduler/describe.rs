@@ -40,6 +40,7 @@ pub fn node(name: &str, slots: &[u32]) -> Node {
         isolates_networks: true,
         private_paths: true,
         group_networking: true,
+        foreign: None,
     }
 }
 

@@ -207,3 +207,27 @@ fn a_retried_member_returns_to_the_node_whose_address_its_peers_have() {
     assert_eq!([0, 1].map(|member| world.latest(run, member).placement.node.clone()), before);
     assert_eq!(world.placed_at(rival), None);
 }
+
+#[test]
+fn a_refusal_gives_the_whole_group_back_and_spends_no_retry() {
+    let mut world = World::with_free("a=8");
+    let run = world.submit("2x1 barrier fail=3001");
+    for number in 1..10 {
+        assert_eq!([0, 1].map(|member| world.latest(run, member).id.number), [number; 2]);
+        world.report(run, 1, world.ending(None, Some(Fault::Refused)));
+        assert_eq!(world.latest(run, 0).goal, Goal::Stop);
+        world.report(run, 0, world.ending(None, Some(Fault::Stopped)));
+    }
+    assert_eq!(world.situation(run), "a*2");
+}
+
+#[test]
+fn a_refusal_of_a_late_replica_leaves_the_others_running() {
+    let mut world = World::with_free("a=8");
+    let (other, run) = (world.launch("1x4"), world.launch("1..2x4"));
+    world.wait(1);
+    world.exit(other, 0, 0);
+    world.report(run, 1, world.ending(None, Some(Fault::Refused)));
+    assert_eq!([0, 1].map(|member| world.latest(run, member).id.number), [1, 2]);
+    assert_eq!(world.latest(run, 0).goal, Goal::Run);
+}

@@ -115,3 +115,15 @@ fn a_node_that_shrinks_under_its_work_gets_no_more() {
     world.exit(first, 0, 0);
     assert_eq!(world.situation(second), "a");
 }
+
+#[test]
+fn what_other_peoples_pods_hold_means_later() {
+    let mut shared = node("a", &[4]);
+    let cores = shared.cpu().0 / 1000;
+    shared.foreign = Some(slotwise_slots::Foreign { cpu: shared.cpu(), ..Default::default() });
+    let mut world = World::of([shared]);
+    for (times, expected) in [(2, "later:foreign"), (3, "never:cpu"), (1, "a")] {
+        let run = world.submit(&format!("1x1 cpu={}", times * cores));
+        assert_eq!(world.situation(run), expected);
+    }
+}
