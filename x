@@ -7,7 +7,7 @@ cd "$(dirname "$0")"
 
 WASM=wasm32-unknown-unknown
 EVERYDAY_SUITES=(rust parity browser)
-SERVICE_SUITES=(postgres prometheus docker numa systemd package)
+SERVICE_SUITES=(postgres prometheus docker kubernetes numa systemd package)
 
 usage() {
     cat <<END

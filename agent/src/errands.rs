@@ -4,21 +4,20 @@ use std::io;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use slotwise_api::agent::Errand;
+use slotwise_api::agent::{Errand, Volume};
 
 use crate::attempt::Context;
 use crate::error::about;
 use crate::files::{Folder, archive};
 use crate::health::Gpus;
-use crate::store::remove_tree;
+use crate::server::Server;
+use crate::store::{Store, remove_tree};
 use crate::{blocking, tunnel};
 
 pub async fn run(context: &Arc<Context>, errand: Errand) -> io::Result<()> {
     match errand {
         Errand::SendVolume { volume, path, token } => {
-            let contents = context.store.volume_contents(&volume)?;
-            let folder = Folder::open(&contents).map_err(about(contents.display()))?;
-            context.server.put_stream(&path, &token, archive::stream(folder).boxed()).await
+            send_volume(&context.store, &context.server, &volume, &path, &token).await
         }
         Errand::DialTunnel { attempt, target, token } => {
             tunnel::dial(context.clone(), attempt, target, &token).await
@@ -35,6 +34,18 @@ pub async fn run(context: &Arc<Context>, errand: Errand) -> io::Result<()> {
         }
         Errand::Unknown => Err(io::Error::other("the agent is too old for this request")),
     }
+}
+
+pub async fn send_volume(
+    store: &Store,
+    server: &Server,
+    volume: &Volume,
+    path: &str,
+    token: &str,
+) -> io::Result<()> {
+    let contents = store.volume_contents(volume)?;
+    let folder = Folder::open(&contents).map_err(about(contents.display()))?;
+    server.put_stream(path, token, archive::stream(folder).boxed()).await
 }
 
 fn gpus(context: &Context) -> io::Result<&Gpus> {

@@ -37,6 +37,8 @@ pub enum Error {
          or pass `--runtime process` to run tasks with this machine's own programs"
     )]
     NoEngine { host: String, cause: String },
+    #[error("cannot run tasks on Kubernetes: {0}")]
+    Kubernetes(String),
     #[error("tasks cannot be kept apart on this machine: {0}")]
     NoNamespaces(String),
 }

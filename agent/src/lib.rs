@@ -5,7 +5,7 @@
 //! `supervisor`, a detached process that keeps its output and its exit status on disk, so that it
 //! does not matter to a task whether the agent is there. `discovery` finds the hardware, and
 //! `health` decides which GPUs are fit for work. The parts with no I/O are public, so that the
-//! server's simulation can drive them.
+//! server's simulation can drive them. On `kubernetes` each worker has a Pod to itself.
 
 mod admission;
 mod attempt;
@@ -17,6 +17,7 @@ mod errands;
 mod error;
 mod files;
 mod health;
+pub mod kubernetes;
 mod offers;
 pub mod outbox;
 mod procfs;
@@ -52,6 +53,11 @@ pub fn helper_main() -> Option<ExitCode> {
     match arguments.next()?.to_str()? {
         supervisor::NAME => Some(supervisor::main(Path::new(&arguments.next()?))),
         runtime::process::PROBE_NAME => Some(runtime::process::probe_main()),
+        // Kubernetes has no way to set a program's name.
+        _ if arguments.next()? == runtime::pod::tools::IN_POD => {
+            let words = arguments.map(|word| word.to_string_lossy().into_owned());
+            Some(kubernetes::sidecar::main(&words.collect::<Vec<_>>()))
+        }
         _ => None,
     }
 }

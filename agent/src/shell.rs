@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::io;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use slotwise_api::agent::{AttemptReport, FromAgent, Hello, PROTOCOL_VERSION, Phase, ToAgent};
+use futures_util::future::BoxFuture;
+use slotwise_api::agent::{
+    AttemptReport, Errand, FromAgent, Hello, PROTOCOL_VERSION, Phase, ToAgent,
+};
 use slotwise_units::AttemptId;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -52,13 +56,65 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
     }
     let samples = senders.samples;
     let context = Context { store, runtime, server, cache, address, simulated_gpus, gpus, samples };
-    let mut shell = Shell::recover(Arc::new(context), outbox, background)?;
+    keep_joined(Arc::new(context), outbox, background, &config.server, &config.admission).await
+}
 
+/// Where an agent's attempts run: on this machine, or on Kubernetes.
+pub trait Backend: Send + Sync {
+    fn store(&self) -> &Store;
+    fn server(&self) -> &Server;
+    /// Never an end, which only a worker may report.
+    fn phase_on_disk(&self, id: AttemptId) -> Phase;
+    fn worker(
+        self: Arc<Self>,
+        id: AttemptId,
+        progress: Progress,
+    ) -> (Handle, BoxFuture<'static, ()>);
+    fn errand(self: Arc<Self>, errand: Errand) -> BoxFuture<'static, io::Result<()>>;
+}
+
+pub type Progress = mpsc::UnboundedSender<(AttemptId, Phase)>;
+
+impl Backend for Context {
+    fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn server(&self) -> &Server {
+        &self.server
+    }
+
+    fn phase_on_disk(&self, id: AttemptId) -> Phase {
+        attempt::phase_on_disk(&self.store.place(id))
+    }
+
+    fn worker(
+        self: Arc<Self>,
+        id: AttemptId,
+        progress: Progress,
+    ) -> (Handle, BoxFuture<'static, ()>) {
+        let (handle, work) = attempt::worker(self, id, progress);
+        (handle, work.boxed())
+    }
+
+    fn errand(self: Arc<Self>, errand: Errand) -> BoxFuture<'static, io::Result<()>> {
+        async move { errands::run(&self, errand).await }.boxed()
+    }
+}
+
+pub async fn keep_joined(
+    backend: Arc<dyn Backend>,
+    outbox: Outbox,
+    background: Background,
+    server: &str,
+    admission: &Admission,
+) -> Result<Infallible, Error> {
+    let mut shell = Shell::recover(backend, outbox, background)?;
     let (mut backoff, mut last_cause) = (Backoff::default(), None);
     loop {
-        let cause = match shell.join(&config.admission).await {
+        let cause = match shell.join(admission).await {
             Ok(connection) => {
-                tracing::info!("joined {}", config.server);
+                tracing::info!("joined {server}");
                 (backoff, last_cause) = (Backoff::default(), None);
                 let Err(cause) = shell.serve(connection).await;
                 cause
@@ -70,7 +126,7 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
             Break::TurnedAway(denial) => return Err(shell.leave(Error::Refused(denial.reason))),
             Break::Lost(cause) if last_cause.as_ref() == Some(&cause) => {}
             Break::Lost(cause) => {
-                tracing::warn!("no connection to {}, trying again: {cause}", config.server);
+                tracing::warn!("no connection to {server}, trying again: {cause}");
                 last_cause = Some(cause);
             }
         }
@@ -92,42 +148,42 @@ async fn watch_gpus(
 }
 
 /// Watchers, workers, removals and errands. An errand ends with its answer.
-type Background = JoinSet<Option<FromAgent>>;
+pub type Background = JoinSet<Option<FromAgent>>;
 
 struct Shell {
-    context: Arc<Context>,
+    backend: Arc<dyn Backend>,
     outbox: Outbox,
     state: State,
     workers: BTreeMap<AttemptId, Handle>,
     background: Background,
     progress: mpsc::UnboundedReceiver<(AttemptId, Phase)>,
-    progress_sender: mpsc::UnboundedSender<(AttemptId, Phase)>,
+    progress_sender: Progress,
 }
 
 impl Shell {
     fn recover(
-        context: Arc<Context>,
+        backend: Arc<dyn Backend>,
         outbox: Outbox,
         background: Background,
     ) -> Result<Self, Error> {
-        let store = &context.store;
+        let store = backend.store();
         let found = store.attempts().map_err(|error| store.error(error))?;
-        let report = |&id| AttemptReport { id, phase: attempt::phase_on_disk(&store.place(id)) };
+        let report = |&id| AttemptReport { id, phase: backend.phase_on_disk(id) };
         let state = State::recovered(found.iter().map(report));
         let (progress_sender, progress) = mpsc::unbounded_channel();
         let workers = BTreeMap::new();
         let mut shell =
-            Self { context, outbox, state, workers, background, progress, progress_sender };
+            Self { backend, outbox, state, workers, background, progress, progress_sender };
         found.into_iter().for_each(|id| shell.start_worker(id));
         Ok(shell)
     }
 
     async fn join(&mut self, admission: &Admission) -> Result<Connection, Break> {
         let (mut connection, joining) =
-            admission::dial(admission, &self.context.server, &self.context.store).await?;
+            admission::dial(admission, self.backend.server(), self.backend.store()).await?;
         // The hello says all that these reports would.
         self.take_progress();
-        let store = &self.context.store;
+        let store = self.backend.store();
         let joined = store.cluster()?;
         let hello = Hello {
             protocol: PROTOCOL_VERSION,
@@ -184,9 +240,9 @@ impl Shell {
             ToAgent::Desired(desired) => return Ok(self.apply(Event::Desired(desired))),
             ToAgent::Refused { reason } => return Err(Error::Refused(reason)),
             ToAgent::Errand { id, errand } => {
-                let context = self.context.clone();
+                let backend = self.backend.clone();
                 self.background.spawn(async move {
-                    let error = errands::run(&context, errand).await.err();
+                    let error = backend.errand(errand).await.err();
                     Some(FromAgent::ErrandDone { id, error: error.map(|error| error.to_string()) })
                 });
             }
@@ -225,8 +281,7 @@ impl Shell {
     }
 
     fn start_worker(&mut self, id: AttemptId) {
-        let (handle, work) =
-            attempt::worker(self.context.clone(), id, self.progress_sender.clone());
+        let (handle, work) = self.backend.clone().worker(id, self.progress_sender.clone());
         self.workers.insert(id, handle);
         self.background.spawn(async {
             work.await;
@@ -236,9 +291,9 @@ impl Shell {
 
     fn remove(&mut self, id: AttemptId) {
         self.workers.remove(&id);
-        let context = self.context.clone();
+        let backend = self.backend.clone();
         self.background.spawn_blocking(move || {
-            if let Err(error) = context.store.remove(id) {
+            if let Err(error) = backend.store().remove(id) {
                 tracing::warn!("cannot delete the files of attempt {id}: {error}");
             }
             None

@@ -19,6 +19,9 @@ use crate::files::Folder;
 const LOCK_TRIES: u32 = 40;
 const LOCK_PAUSE: Duration = Duration::from_millis(25);
 
+const VOLUMES: &str = "volumes";
+const CONTENTS: &str = "home";
+
 pub struct Store {
     path: PathBuf,
     /// Holds what tasks use directly. It is `path`, unless they could not reach that.
@@ -137,7 +140,7 @@ impl Store {
         Place {
             name: format!("{}-{id}", self.prefix()),
             records: self.path.join(format!("attempts/{id}")),
-            root: self.scratch.join(format!("tasks/{id}/root")),
+            root: task_root(&self.scratch, id),
         }
     }
 
@@ -169,11 +172,11 @@ impl Store {
                 SharedStorage::WherePresent => root.is_dir(),
                 SharedStorage::Unused => false,
             });
-        Ok(shared.unwrap_or_else(|| self.path.join("volumes")).join(&volume.id))
+        Ok(shared.unwrap_or_else(|| self.path.join(VOLUMES)).join(&volume.id))
     }
 
     pub fn volume_contents(&self, volume: &Volume) -> io::Result<PathBuf> {
-        Ok(self.volume(volume)?.join("home"))
+        Ok(self.volume(volume)?.join(CONTENTS))
     }
 
     /// A missing root is an error: the shared file system is then not mounted on this node.
@@ -191,8 +194,17 @@ impl Store {
     }
 }
 
+pub fn task_root(scratch: &Path, id: AttemptId) -> PathBuf {
+    scratch.join(format!("tasks/{id}/root"))
+}
+
+/// Where the contents are of a volume that is kept in the data folder.
+pub fn volume_in(data: &Path, volume: &Volume) -> PathBuf {
+    data.join(VOLUMES).join(&volume.id).join(CONTENTS)
+}
+
 fn lay_out(path: &Path) -> io::Result<PathBuf> {
-    for part in ["attempts", "volumes", "trash"] {
+    for part in ["attempts", VOLUMES, "trash"] {
         fs::create_dir_all(path.join(part))?;
     }
     fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use anyhow::Context;
-use slotwise_agent::{Admission, Config, Nodes, RuntimeChoice};
+use anyhow::{Context, anyhow, bail};
+use slotwise_agent::{Admission, Config, Nodes, RuntimeChoice, kubernetes};
 use slotwise_plan::read_machine;
 
 use crate::failure::{Failure, Result};
@@ -47,6 +47,28 @@ pub struct Args {
     machine: Option<PathBuf>,
     #[command(flatten)]
     tasks: TaskArgs,
+    #[command(flatten)]
+    kubernetes: KubernetesArgs,
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "With --runtime kubernetes")]
+struct KubernetesArgs {
+    /// An image of this release of Slotwise, to run beside each task
+    #[arg(long, value_name = "IMAGE", required_if_eq("runtime", "kubernetes"))]
+    sidecar_image: Option<String>,
+    /// Where tasks' Pods go [default: the agent's own, or its context's]
+    #[arg(long)]
+    namespace: Option<String>,
+    /// The nodes to present, as `kubectl --selector` takes them [default: all]
+    #[arg(long, value_name = "SELECTOR")]
+    node_selector: Option<String>,
+    /// A class that gives ReadWriteMany claims, for shared volumes [default: the cluster's]
+    #[arg(long, value_name = "NAME")]
+    storage_class: Option<String>,
+    /// A Pod in JSON that each task's starts from: its tolerations, runtime class and the like
+    #[arg(long, value_name = "FILE")]
+    pod_template: Option<PathBuf>,
 }
 
 /// How tasks run on this machine.
@@ -70,20 +92,34 @@ enum Runtime {
     Docker,
     /// This machine's programs, isolated; the image is not used
     Process,
+    /// Each task in a Pod; one `slotwise agent` presents the cluster's nodes
+    Kubernetes,
 }
 
 impl TaskArgs {
-    pub const fn runtime_or(&self, automatic: RuntimeChoice) -> RuntimeChoice {
-        match self.runtime {
+    pub fn runtime_or(&self, automatic: RuntimeChoice) -> anyhow::Result<RuntimeChoice> {
+        Ok(match self.runtime {
             Runtime::Auto => automatic,
             Runtime::Docker => RuntimeChoice::Docker,
             Runtime::Process => RuntimeChoice::Process,
-        }
+            Runtime::Kubernetes => {
+                bail!("`--runtime kubernetes` is for `slotwise agent`, beside `slotwise server`")
+            }
+        })
     }
 }
 
 pub fn run(args: Args) -> Result {
     let token = join_token(&args)?;
+    if args.tasks.runtime == Runtime::Kubernetes {
+        let config = on_kubernetes(args, token)?;
+        return service::run(async {
+            Err(Failure::from(kubernetes::run(config).await.unwrap_err()))
+        });
+    }
+    if args.kubernetes != KubernetesArgs::default() {
+        return Err(anyhow!("the flags for Kubernetes need `--runtime kubernetes`").into());
+    }
     let nodes = nodes(&args)?;
     // By the node's name, so that several agents can share a machine with no further flag.
     let folder = match &nodes {
@@ -97,13 +133,40 @@ pub fn run(args: Args) -> Result {
         trust: slotwise_api::Trust::of(args.ca_file.as_deref()).map_err(anyhow::Error::from)?,
         admission: Admission::Join { token, drained: args.drained },
         nodes,
-        runtime: args.tasks.runtime_or(RuntimeChoice::Auto),
+        runtime: args.tasks.runtime_or(RuntimeChoice::Auto)?,
         slots: args.tasks.slots,
         address: args.tasks.advertise,
         hidden: folders::own().into_iter().chain(args.token_file).collect(),
         single_user: false,
     };
     service::run(async { Err(Failure::from(slotwise_agent::run(config).await.unwrap_err())) })
+}
+
+fn on_kubernetes(args: Args, token: Option<String>) -> anyhow::Result<kubernetes::Config> {
+    let for_one_machine = [
+        ("--name", args.name.is_some()),
+        ("--machine", args.machine.is_some()),
+        ("--advertise", args.tasks.advertise.is_some()),
+        ("--slots", args.tasks.slots.is_some()),
+    ];
+    if let Some((flag, _)) = for_one_machine.iter().find(|(_, is_given)| *is_given) {
+        bail!("{flag} is for one machine, and does not go with `--runtime kubernetes`");
+    }
+    let KubernetesArgs { sidecar_image, namespace, node_selector, storage_class, pod_template } =
+        args.kubernetes;
+    Ok(kubernetes::Config {
+        data: folders::data(args.data, "agent-kubernetes")?,
+        server: args.server,
+        ca_file: args.ca_file,
+        admission: Admission::Join { token, drained: args.drained },
+        pool: args.pool.map(Into::into),
+        labels: args.labels.into_iter().collect(),
+        sidecar_image: sidecar_image.unwrap_or_default(),
+        namespace,
+        node_selector,
+        storage_class,
+        pod_template,
+    })
 }
 
 /// A node that has joined needs none, so its file may well have been deleted.

@@ -44,7 +44,7 @@ pub fn run(args: Args, output: Output) -> Result {
         RuntimeChoice::Process
     } else {
         RuntimeChoice::Auto
-    });
+    })?;
     service::run(async {
         let (listener, address) = service::listen(&args.server.listen).await?;
         let pools = cluster.as_ref().map(|cluster| cluster.pools.clone()).unwrap_or_default();

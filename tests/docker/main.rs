@@ -13,10 +13,10 @@ pub mod support;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use support::{Outcome, Site, wait_for};
+use support::containers::{HOLD, SHELL_IMAGE, configure, merged, run, submit_sized, task};
+use support::{Site, wait_for};
 
 const MACHINE: &str = "{name: node, cpu: 8, memory: 8Gi, gpus: {count: 2, model: NVIDIA L4}}";
-const SHELL_IMAGE: &str = "localhost/shell:1";
 
 /// A server with no node yet.
 fn server() -> Site {
@@ -37,37 +37,12 @@ fn add_node(site: &mut Site, name: &str) {
     site.start_agent(name, &["--machine", "machine.yaml"]);
 }
 
-fn configure(site: &Site, pool: Value) {
-    site.write("pool.yaml", &merged(json!({"name": "default"}), pool).to_string());
-    site.ok(&["pool", "apply", "pool.yaml"]);
-}
-
-fn merged(mut base: Value, more: Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    base
-}
-
-fn task(name: &str, script: &str, more: Value) -> Value {
-    merged(json!({"name": name, "image": SHELL_IMAGE, "command": ["sh", "-ec", script]}), more)
-}
-
-/// Submits a workflow with `body`, whose tasks take little unless they name the resource `gpus`.
 fn submit(site: &Site, body: Value) -> String {
-    let small = json!({"cpu": 0.5, "memory": "64Mi", "storage": "100Mi"});
-    let resources = json!({"default": small, "gpus": merged(small.clone(), json!({"gpu": 2}))});
-    let workflow = merged(json!({"name": "test", "resources": resources}), body);
-    // With spaces between its braces, so that JSON is not taken for a template.
-    site.write("workflow.yaml", &format!("{:#}", json!({"workflow": workflow})));
-    site.submit("workflow.yaml")
+    submit_sized(site, json!({"cpu": 0.5, "memory": "64Mi", "storage": "100Mi"}), body)
 }
 
 fn submit_script(site: &Site, script: &str, more: Value) -> String {
     submit(site, json!({"tasks": [task("only", script, more)]}))
-}
-
-#[track_caller]
-fn run(program: &str, arguments: &[&str]) -> String {
-    Outcome::of(Command::new(program).args(arguments)).expect_status(0).stdout
 }
 
 /// The ids of the containers or networks of the agent of `node`.
@@ -81,9 +56,6 @@ fn made_by(site: &Site, node: &str, listing: &[&str]) -> Vec<String> {
         .map(Into::into)
         .collect()
 }
-
-/// Holds a task until the test calls [`release`].
-const HOLD: &str = "until [ -e /osmo/go ]; do sleep 0.1; done";
 
 fn await_containers(site: &Site, node: &str, count: usize) -> Vec<String> {
     wait_for("containers to run", || {

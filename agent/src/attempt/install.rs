@@ -38,6 +38,13 @@ impl Worker {
             return Ok(None);
         };
         self.activity("installing dependencies");
+        if self.context.runtime.is_pod() {
+            // The installer has the task's own container, and nothing outlasts that.
+            let installed =
+                self.run_installer(launch, base, request, DEPENDENCIES_PATH.as_ref()).await;
+            self.dismiss_installer().await;
+            return installed.map(|()| Some(DEPENDENCIES_PATH.into()));
+        }
         let entry = self.context.cache.entry(&request.key, &self.place).await;
         let unusable = "use the cache of dependencies";
         if let Some(found) = entry.find().or_fail(Fault::Dependencies, unusable)? {

@@ -59,7 +59,18 @@ pub struct Handle {
     token: watch::Sender<Option<String>>,
 }
 
+impl Default for Handle {
+    fn default() -> Self {
+        Self { order: watch::Sender::new(Order::Wait), token: watch::Sender::new(None) }
+    }
+}
+
 impl Handle {
+    /// The worker's end.
+    pub fn subscribe(&self) -> (watch::Receiver<Order>, watch::Receiver<Option<String>>) {
+        (self.order.subscribe(), self.token.subscribe())
+    }
+
     pub fn order(&self, order: Order) {
         self.order.send_replace(order);
     }
@@ -88,7 +99,7 @@ pub fn worker(
     id: AttemptId,
     progress: mpsc::UnboundedSender<(AttemptId, Phase)>,
 ) -> (Handle, impl Future<Output = ()> + Send) {
-    let handle = Handle { order: watch::Sender::new(Order::Wait), token: watch::Sender::new(None) };
+    let handle = Handle::default();
     let place = context.store.place(id);
     let worker = Worker {
         supervisor: Supervisor::at(&place.records),
@@ -140,8 +151,12 @@ impl Life for Worker {
             self.context.runtime.release(&self.place).await;
         }
         let (records, root) = (self.place.records.clone(), self.place.root.clone());
-        let clear =
-            move || crate::store::remove_tree(&root).and_then(|()| fs::create_dir_all(records));
+        // In a Pod there is no earlier try, and the folders are mounts.
+        let is_pod = self.context.runtime.is_pod();
+        let clear = move || {
+            let cleared = if is_pod { Ok(()) } else { crate::store::remove_tree(&root) };
+            cleared.and_then(|()| fs::create_dir_all(records))
+        };
         crate::blocking(clear).await.or_fail(Fault::Start, "create the attempt's folder")
     }
 

@@ -15,7 +15,7 @@ use super::{LAUNCH, LAYOUT, Worker, simulated};
 use crate::dependencies::DEPENDENCIES_PATH;
 use crate::error::{Failure, OrFail};
 use crate::files::{Filter, Folder, archive, pipe};
-use crate::runtime::{Base, Bind, GivenFile, Layout, Progress, Workload};
+use crate::runtime::{Base, Bind, GPU_VARIABLES, GivenFile, Layout, Progress, Workload};
 use crate::s3::{self, Bucket};
 use crate::store::{Place, write_json};
 use crate::supervisor::Plan;
@@ -102,7 +102,7 @@ impl Worker {
         }
         for mount in &launch.mounts {
             let target = layout.absolute(mount.target.as_ref());
-            if Path::new(&mount.source).exists() {
+            if self.context.runtime.is_pod() || Path::new(&mount.source).exists() {
                 layout.binds.push(Bind::foreign(&mount.source, target, mount.writable));
             } else if self.context.simulated_gpus.is_some() {
                 self.note(&format!(
@@ -191,7 +191,7 @@ pub(super) fn complete_environment(launch: &mut Launch, base: &Base) {
     environment.insert("PYTHONUNBUFFERED".to_owned(), "1".to_owned());
     environment.append(&mut launch.environment);
     let gpus: Vec<_> = launch.grant.gpus.iter().map(|gpu| gpu.as_str()).collect();
-    for name in ["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"] {
+    for name in GPU_VARIABLES {
         environment.insert(name.to_owned(), gpus.join(","));
     }
     launch.environment = environment;

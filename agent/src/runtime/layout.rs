@@ -39,6 +39,22 @@ pub struct GivenFile {
     pub secret: bool,
 }
 
+impl GivenFile {
+    /// `locate` gives a folder and the way from there. What is no secret is executable, because
+    /// these files are mostly scripts.
+    pub fn write(
+        &self,
+        access: Access,
+        locate: impl FnOnce() -> io::Result<(Folder, PathBuf)>,
+    ) -> Result<(), Failure> {
+        let mode = if self.secret { 0o600 } else { 0o755 };
+        let write = |(folder, below): (Folder, PathBuf)| {
+            folder.giving(access).create_file(&below, mode)?.write_all(&self.contents)
+        };
+        locate().and_then(write).or_fail(Fault::Start, format!("write {}", self.path.display()))
+    }
+}
+
 impl Bind {
     pub fn own(source: impl Into<PathBuf>, target: impl Into<PathBuf>, writable: bool) -> Self {
         Self { source: source.into(), target: target.into(), writable, own: true }
@@ -99,15 +115,11 @@ impl Layout {
         self.bind_at(path).is_some() || self.shared.iter().any(|shared| path.starts_with(shared))
     }
 
-    /// What is no secret is executable, because these files are mostly scripts.
     pub fn write(&self, file: &GivenFile, access: Access) -> Result<(), Failure> {
-        let GivenFile { path, contents, secret } = file;
-        let mode = if *secret { 0o600 } else { 0o755 };
-        let write = || {
-            let (base, below) = self.locate(path)?;
-            Folder::open(&base)?.giving(access).create_file(&below, mode)?.write_all(contents)
-        };
-        write().or_fail(Fault::Start, format!("write {}", path.display()))
+        file.write(access, || {
+            let (base, below) = self.locate(&file.path)?;
+            Ok((Folder::open(&base)?, below))
+        })
     }
 
     fn bind_at<'a>(&self, path: &'a Path) -> Option<(&Bind, &'a Path)> {

@@ -1,21 +1,22 @@
-//! The ways to run a command: in a container, or with the node's own programs.
+//! The ways to run a command: in a container, in a Pod, or with the node's own programs.
 
 mod account;
 pub mod docker;
+mod image;
 mod layout;
+pub mod pod;
 mod ports;
 pub mod process;
+mod program;
 mod session;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
-use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use serde::{Deserialize, Serialize};
 use slotwise_api::Exec;
 use slotwise_api::agent::{self, Fault, Launch, Network};
 use slotwise_units::{Bytes, MilliCpus};
@@ -24,20 +25,23 @@ use crate::error::Failure;
 use crate::files::selection::{Piece, Selection};
 use crate::files::{Access, pipe};
 use crate::store::{Place, Store};
-use crate::supervisor::{Outcome, Recorder};
 use crate::{Config, Error, RuntimeChoice, blocking};
 pub use account::Account;
 use docker::Engine;
+pub use image::pull_failure;
 pub use layout::{Bind, GivenFile, Layout};
 use process::Processes;
+pub use program::Program;
 pub use session::Session;
 
 const CPU_PERIOD_US: u64 = 100_000;
+pub const GPU_VARIABLES: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"];
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub enum Runtime {
     Process(Processes),
     Docker(Engine),
+    Pod(pod::Neighbour),
 }
 
 /// What a task starts from: its image, or the node itself.
@@ -112,13 +116,19 @@ impl Runtime {
         match self {
             Self::Process(_) => agent::Runtime::Process,
             Self::Docker(_) => agent::Runtime::Docker,
+            Self::Pod(_) => agent::Runtime::Kubernetes,
         }
+    }
+
+    pub const fn is_pod(&self) -> bool {
+        matches!(self, Self::Pod(_))
     }
 
     pub fn notes(&self) -> Vec<String> {
         match self {
             Self::Process(processes) => processes.notes(),
             Self::Docker(engine) => engine.notes(),
+            Self::Pod(_) => Vec::new(),
         }
     }
 
@@ -126,7 +136,7 @@ impl Runtime {
     pub fn remedy(&self) -> Option<&str> {
         match self {
             Self::Process(processes) => processes.remedy(),
-            Self::Docker(_) => None,
+            Self::Docker(_) | Self::Pod(_) => None,
         }
     }
 
@@ -136,7 +146,7 @@ impl Runtime {
 
     pub fn refuses_gpus(&self) -> Option<&'static str> {
         match self {
-            Self::Process(_) => None,
+            Self::Process(_) | Self::Pod(_) => None,
             Self::Docker(engine) => engine.refuses_gpus(),
         }
     }
@@ -153,6 +163,7 @@ impl Runtime {
                 processes.base(account)?
             }
             Self::Docker(engine) => engine.base(launch, account, progress).await?,
+            Self::Pod(neighbour) => neighbour.base(&launch.image).await,
         };
         base.environment.extend(base.account.iter().flat_map(Account::environment));
         Ok(base)
@@ -168,6 +179,9 @@ impl Runtime {
                 processes.create(workload).map(|it| Program::Process(it.into()))
             }
             Self::Docker(engine) => engine.create(workload).await.map(Program::Container),
+            Self::Pod(neighbour) => {
+                neighbour.create(workload).await.map(|it| Program::Pod(it.into()))
+            }
         }
     }
 
@@ -176,6 +190,7 @@ impl Runtime {
         match self {
             Self::Process(processes) => processes.release(place).await,
             Self::Docker(engine) => engine.settle(place).await,
+            Self::Pod(_) => {}
         }
     }
 
@@ -184,13 +199,14 @@ impl Runtime {
         match self {
             Self::Process(processes) => processes.release(place).await,
             Self::Docker(engine) => engine.release(place).await,
+            Self::Pod(_) => {}
         }
     }
 
     /// Starts a user's command in a running task, with what the task has and no more.
     pub async fn enter(&self, place: &Place, exec: &Exec) -> io::Result<Session> {
         match self {
-            Self::Process(_) => process::enter(place, exec).await,
+            Self::Process(_) | Self::Pod(_) => process::enter(place, exec).await,
             Self::Docker(engine) => engine.enter(place, exec).await,
         }
     }
@@ -200,6 +216,7 @@ impl Runtime {
         let stream = match self {
             Self::Process(_) => process::connect(place, port).await?,
             Self::Docker(engine) => engine.connect_to(place, port).await?,
+            Self::Pod(neighbour) => neighbour.connect(place, port).await?,
         };
         stream.set_nonblocking(true)?;
         tokio::net::TcpStream::from_std(stream)
@@ -208,7 +225,7 @@ impl Runtime {
     /// What the task has written outside its place.
     pub async fn other_storage(&self, place: &Place) -> Bytes {
         match self {
-            Self::Process(_) => Bytes::ZERO,
+            Self::Process(_) | Self::Pod(_) => Bytes::ZERO,
             Self::Docker(engine) => engine.layer_size(place).await,
         }
     }
@@ -226,42 +243,13 @@ impl Runtime {
             Self::Docker(engine) if !layout.is_shared(&path) => {
                 Ok(engine.read(place, &path, selection))
             }
+            Self::Pod(neighbour) if !layout.is_shared(&path) => {
+                neighbour.read(layout, &path, selection)
+            }
             _ => {
                 let (base, below) = layout.locate(&path)?;
                 Ok(pipe::produce(move |to| selection.read_folder(&base, &below, to)).boxed())
             }
-        }
-    }
-}
-
-/// What a supervisor starts.
-#[derive(Serialize, Deserialize)]
-pub enum Program {
-    Process(Box<process::Sandbox>),
-    Container(docker::Container),
-}
-
-pub enum Running {
-    Process(process::Running),
-    Container(docker::Container, UnixListener),
-}
-
-impl Program {
-    /// Agents connect to `entry`, which does not block, for each command that a user runs in it.
-    pub fn start(self, entry: UnixListener) -> Result<Running, Failure> {
-        match self {
-            Self::Process(sandbox) => sandbox.start(entry).map(Running::Process),
-            Self::Container(container) => Ok(Running::Container(container, entry)),
-        }
-    }
-}
-
-impl Running {
-    /// Returns once nothing of the command runs any more, and all its output is recorded.
-    pub async fn follow(self, recorder: &Recorder) -> Result<Outcome, Failure> {
-        match self {
-            Self::Process(running) => running.follow(recorder).await,
-            Self::Container(container, entry) => container.run(recorder, entry).await,
         }
     }
 }

@@ -9,6 +9,12 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use slotwise_api::socket::Frame;
+
+use super::Session;
+
+const LONGEST_LISTING: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LISTENING: &str = "0A";
 
@@ -48,8 +54,21 @@ pub fn sockets_of(processes: impl Iterator<Item = u32>) -> BTreeSet<u64> {
     descriptors.filter_map(|it| socket_inode(fs::read_link(it.path()).ok()?.to_str()?)).collect()
 }
 
+/// Those that a command in the task prints.
+pub async fn listed_sockets(Session { mut output, input: _open, .. }: Session) -> BTreeSet<u64> {
+    let mut listing = Vec::new();
+    while let Some(frame) = output.next().await {
+        match frame {
+            Frame::Data(bytes) if listing.len() < LONGEST_LISTING => listing.extend(bytes),
+            Frame::Data(_) => break,
+            _ => {}
+        }
+    }
+    String::from_utf8_lossy(&listing).split_whitespace().filter_map(socket_inode).collect()
+}
+
 /// From where a descriptor's link leads: `socket:[123]`.
-pub fn socket_inode(target: &str) -> Option<u64> {
+fn socket_inode(target: &str) -> Option<u64> {
     target.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
 }
 

@@ -31,7 +31,9 @@ pub enum Effect {
 }
 
 /// What a worker is to do. An attempt's orders only ever rise.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Order {
     Wait,
     Run,

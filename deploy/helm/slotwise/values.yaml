@@ -39,3 +39,36 @@ server:
     limits: {memory: 2Gi}
   nodeSelector: {}
   tolerations: []
+
+agent:
+  enabled: true
+  # As the agent and tasks' Pods reach it. By default, this release's server.
+  serverUrl: ""
+  # The PEM certificate of a private authority that signed the server's.
+  authority: ""
+  # A Secret whose key `token` is a join token. The agent waits for it. By default, RELEASE-agent.
+  tokenSecret: ""
+  # The nodes to present, as `kubectl --selector` takes them. By default, all.
+  nodes: ""
+  tasks:
+    # By default, RELEASE-tasks. The agent can read any Secret there by way of a Pod, so keep it apart.
+    namespace: ""
+    createNamespace: true
+    # "baseline" rules out groups that span nodes, hostNetwork, mounts, privileged and RDMA.
+    podSecurity: privileged
+    # For shared volumes, so it must give ReadWriteMany. By default, the cluster's.
+    storageClass: ""
+    # What each task's Pod starts from. Its containers are `task` and `sidecar`.
+    podTemplate:
+      spec:
+        tolerations:
+        - {key: nvidia.com/gpu, operator: Exists}
+  # The agent's credential, and its record of its Pods.
+  volume:
+    size: 1Gi
+    storageClass: ""
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  nodeSelector: {}
+  tolerations: []

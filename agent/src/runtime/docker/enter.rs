@@ -103,24 +103,9 @@ impl Engine {
             return Ok(blocking(move || ports::sockets_of(members())).await);
         }
         let command = ["/bin/sh", "-c", "ls -l /proc/[0-9]*/fd"].map(str::to_owned).into();
-        let mut listing = Vec::new();
-        let Session { mut output, input: _open, .. } =
-            self.enter(place, &Exec { command, terminal: None }).await?;
-        while let Some(frame) = output.next().await {
-            match frame {
-                Frame::Data(bytes) if listing.len() < LONGEST_LISTING => listing.extend(bytes),
-                Frame::Data(_) => break,
-                _ => {}
-            }
-        }
-        Ok(String::from_utf8_lossy(&listing)
-            .split_whitespace()
-            .filter_map(ports::socket_inode)
-            .collect())
+        Ok(ports::listed_sockets(self.enter(place, &Exec { command, terminal: None }).await?).await)
     }
 }
-
-const LONGEST_LISTING: usize = 16 << 20;
 
 /// From within the container's network, where a notebook that keeps to loopback can be reached. An
 /// agent that may not go there tries the addresses that the container has `outside`.

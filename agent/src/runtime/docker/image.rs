@@ -14,6 +14,7 @@ use slotwise_api::agent::{Fault, Launch};
 use super::explain;
 use crate::error::Failure;
 use crate::files::Access;
+use crate::runtime::image::{is_denial, pull_failure};
 use crate::runtime::{Account, Base, DEFAULT_PATH, Progress};
 
 /// Asks the registry each time, so that a tag is never stale and one team's login does not serve
@@ -46,34 +47,17 @@ pub async fn fetch(
         Ok(pulled) => return Ok(pulled),
         Err(error) => explain(&error),
     };
-    let mentions = |phrases: &[&str]| phrases.iter().any(|it| cause.to_lowercase().contains(it));
-    let missing = mentions(&["manifest unknown", "not found", "does not exist", "name unknown"]);
-    let denied = mentions(&[
-        "unauthorized",
-        "denied",
-        "no basic auth",
-        "authentication required",
-        "forbidden",
-    ]);
     // Docker Hub answers so for any name that it lacks, as it does one that was only ever tagged here.
     let only_here = launch.registry_login.is_none() && !image.contains('/');
-    let reason = match local {
-        Some(local) if only_here || !denied => {
+    match local {
+        Some(local) if only_here || !is_denial(&cause) => {
             progress.note(&format!(
                 "using this node's copy of {image}, which cannot be pulled: {cause}"
             ));
-            return Ok(local);
+            Ok(local)
         }
-        _ if mentions(&["no space left on device"]) => return Err(Failure::disk_full()),
-        _ if missing && denied => format!("image not found, or it needs a registry login: {image}"),
-        _ if missing => format!("image not found: {image}"),
-        _ if denied && launch.registry_login.is_some() => {
-            format!("the registry refuses the login for {image}")
-        }
-        _ if denied => format!("the image {image} needs a registry login"),
-        _ => format!("cannot pull {image}: {cause}"),
-    };
-    Err(Failure::new(Fault::ImagePull, reason))
+        _ => Err(pull_failure(image, launch.registry_login.is_some(), &cause)),
+    }
 }
 
 async fn pull(

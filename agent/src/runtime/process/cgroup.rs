@@ -53,6 +53,20 @@ impl Cgroups {
         Self { memory, cpu, cpuset, cpuacct, unified: false }
     }
 
+    /// The groups that this process is in, to be read.
+    pub fn own() -> Self {
+        let own = |controller| own_cgroups("/".as_ref(), controller).into_iter().next();
+        let unified = Path::new("/sys/fs/cgroup/cgroup.controllers").exists();
+        Self { memory: own("memory"), cpuacct: own("cpuacct"), unified, ..Self::default() }
+    }
+
+    /// As they are reached from outside the container whose root is at `root`.
+    pub fn under(&self, root: &Path) -> Self {
+        let [memory, cpu, cpuset, cpuacct] =
+            self.each().map(|it| Some(root.join(it.as_ref()?.strip_prefix("/").ok()?)));
+        Self { memory, cpu, cpuset, cpuacct, unified: self.unified }
+    }
+
     pub fn notes(&self) -> Vec<String> {
         let remedy = "Run it as root, or as a systemd service with Delegate=yes.";
         let unlimited = match (&self.memory, &self.cpu) {

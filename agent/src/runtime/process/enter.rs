@@ -108,7 +108,7 @@ fn bytes_until<End: Future + Clone + Send + 'static>(
 }
 
 #[expect(unsafe_code, reason = "nix hands over descriptors as plain numbers")]
-fn receive_descriptors(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+pub fn receive_descriptors(socket: &impl AsRawFd) -> io::Result<Vec<OwnedFd>> {
     let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; 3]));
     let mut buffers = [IoSliceMut::new(&mut byte)];
     let message = recvmsg::<()>(

@@ -46,6 +46,8 @@ pub struct Init<'a> {
     pub output: PipeWriter,
     /// Only the command joins, so that running out of memory never costs it this process.
     pub cgroup_doors: Vec<File>,
+    /// Whether to take a command's capabilities away. In a container it keeps those that it was given.
+    pub confines: bool,
 }
 
 impl Init<'_> {
@@ -134,11 +136,14 @@ impl Init<'_> {
     fn confine(&self, command: &mut Command) -> io::Result<()> {
         let doors: Vec<_> =
             self.cgroup_doors.iter().map(File::try_clone).collect::<Result<_, _>>()?;
-        let account = self.sandbox.account.clone();
+        let (account, confines) = (self.sandbox.account.clone(), self.confines);
         let confine = move || {
             doors.iter().try_for_each(|mut door| door.write_all(b"0"))?;
             SigSet::empty().thread_set_mask()?;
             setsid()?;
+            if !confines {
+                return Ok(());
+            }
             for capability in 0..64 {
                 // SAFETY: it takes only numbers. It fails for a capability that this kernel lacks,
                 // or in a process that has none to lose.

@@ -27,11 +27,12 @@ use crate::error::{Failure, OrFail};
 use crate::files::{Access, Folder};
 use crate::store::{Place, Store};
 use crate::{Error, THIS_PROGRAM, blocking};
-use cgroup::Cgroups;
-pub use enter::{connect, enter};
+pub use cgroup::Cgroups;
+pub use enter::{connect, enter, receive_descriptors};
+pub use init::Init;
 use interpreters::Interpreters;
 use mounts::{Mounts, is_private};
-pub use sandbox::{Running, Sandbox, probe_main};
+pub use sandbox::{Running, Sandbox, drain, listen, output_pipe, probe_main};
 
 pub const PROBE_NAME: &str = "sandbox-probe";
 

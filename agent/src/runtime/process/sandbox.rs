@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -61,12 +61,16 @@ impl Sandbox {
                 // Where the agent may not raise the limit, the task gets the one that it has.
                 let _ = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
             }
-            let (output, writer) = io::pipe()?;
-            // Whoever the task is, it must be able to open /dev/stdout.
-            fchmod(&writer, Mode::from_bits_truncate(0o666))?;
+            let (output, writer) = output_pipe()?;
             let (channel, far_end) = UnixStream::pair()?;
-            let init =
-                Init { sandbox: &self, channel: far_end, entry, output: writer, cgroup_doors };
+            let init = Init {
+                sandbox: &self,
+                channel: far_end,
+                entry,
+                output: writer,
+                cgroup_doors,
+                confines: true,
+            };
             let init = fork(self.mounts.is_some(), |entered| {
                 // With its own copy open, it would never notice that the supervisor has gone.
                 let _ = nix::unistd::close(channel.as_raw_fd());
@@ -80,7 +84,7 @@ impl Sandbox {
 
 impl Running {
     pub async fn follow(self, recorder: &Recorder) -> Result<Outcome, Failure> {
-        let Self { init, channel, mut output, cgroup, memory } = self;
+        let Self { init, channel, output, cgroup, memory } = self;
         let measure = async || Some(usage::so_far(&cgroup, init.as_raw().cast_unsigned()));
         let heard = tokio::select! {
             heard = listen(channel, &output, recorder) => heard,
@@ -92,10 +96,7 @@ impl Running {
         }
         let out_of_room = cgroup.ran_out_of_memory();
         cgroup.remove();
-        let mut rest = Vec::new();
-        // It stops at the end, or where it would block.
-        let _ = output.read_to_end(&mut rest);
-        recorder.output(&rest);
+        drain(output, recorder);
 
         let lost = || Failure::new(Fault::Lost, "the task vanished: its sandbox was killed");
         let mut outcome = heard.or_fail(Fault::Lost, "follow the task")?.ok_or_else(lost)?;
@@ -106,8 +107,22 @@ impl Running {
     }
 }
 
+/// Whoever the task is, it must be able to open /dev/stdout.
+pub fn output_pipe() -> io::Result<(PipeReader, PipeWriter)> {
+    let (output, writer) = io::pipe()?;
+    fchmod(&writer, Mode::from_bits_truncate(0o666))?;
+    Ok((output, writer))
+}
+
+/// After [`listen`]. It stops at the end, or where it would block.
+pub fn drain(mut output: PipeReader, recorder: &Recorder) {
+    let mut rest = Vec::new();
+    let _ = output.read_to_end(&mut rest);
+    recorder.output(&rest);
+}
+
 /// Records output until the sandbox's first process ends, and returns how it said the command did.
-async fn listen(
+pub async fn listen(
     channel: UnixStream,
     output: &PipeReader,
     recorder: &Recorder,

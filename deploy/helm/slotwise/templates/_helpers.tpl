@@ -35,3 +35,11 @@ allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true
 capabilities: {drop: [ALL]}
 {{- end }}
+
+{{- define "slotwise.taskNamespace" -}}
+{{ .Values.agent.tasks.namespace | default (include "slotwise.name" (list . "tasks")) }}
+{{- end }}
+
+{{- define "slotwise.tokenSecret" -}}
+{{ .Values.agent.tokenSecret | default (include "slotwise.name" (list . "agent")) }}
+{{- end }}

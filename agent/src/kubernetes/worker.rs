@@ -1,0 +1,307 @@
+//! One attempt's Pod, from its creation to its removal. As on a machine, each step can be done again.
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use slotwise_api::agent::{AttemptSample, Ending, Fault, Network, Phase, RunAs};
+use slotwise_units::AttemptId;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::{Instant, sleep_until};
+
+use super::board::{Forwarded, Seat, Sighting};
+use super::link::{FromSidecar, Link, Orders, ToSidecar};
+use super::status::{self, Stage};
+use super::watch::Watched;
+use super::{Cluster, create, delete, explain};
+use crate::attempt::Handle;
+use crate::blocking;
+use crate::error::{Failure, OrFail};
+use crate::server::{Backoff, Routes};
+use crate::shell::Progress;
+use crate::state::{Order, preparing};
+use crate::store::{Place, read_json, write_json, write_json_durably};
+
+/// Written once the Pod exists. Its sidecar starts nothing before it is given a token, which comes later.
+const SEAT: &str = "seat.json";
+/// Exists from before the Secret does.
+const HAS_SECRET: &str = "secret";
+const STARTED: &str = "started.json";
+const ENDING: &str = "ending.json";
+
+/// kube-scheduler may learn a moment after us that the last Pod has gone.
+const SCHEDULER_LAG: Duration = Duration::from_secs(2);
+const CLOSING_LIMIT: Duration = Duration::from_secs(20);
+/// Orders are repeated this often, to find out that a link is dead.
+const PING: Duration = Duration::from_secs(20);
+/// The answer to a link's first orders can come before the engine listens for it.
+const FIRST_PING: Duration = Duration::from_secs(1);
+const SILENCE_LIMIT: Duration = Duration::from_secs(60);
+
+struct Worker {
+    cluster: Arc<Cluster>,
+    id: AttemptId,
+    place: Place,
+    order: watch::Receiver<Order>,
+    token: watch::Receiver<Option<String>>,
+    progress: Progress,
+}
+
+pub fn start(
+    cluster: Arc<Cluster>,
+    id: AttemptId,
+    progress: Progress,
+) -> (Handle, BoxFuture<'static, ()>) {
+    let (handle, place) = (Handle::default(), cluster.store.place(id));
+    let pod = Watched::new(cluster.clone(), place.name.clone());
+    let (order, token) = handle.subscribe();
+    (handle, Worker { cluster, id, place, order, token, progress }.run(pod).boxed())
+}
+
+pub fn phase_on_disk(place: &Place) -> Phase {
+    read_json(&place.records.join(STARTED))
+        .map_or_else(|_| preparing(), |since| Phase::Running { since })
+}
+
+impl Worker {
+    async fn run(self, mut pod: Watched) {
+        let ending = match read_json(&self.record(ENDING)) {
+            Ok(ending) => ending,
+            Err(_) => self
+                .live(&mut pod)
+                .await
+                .unwrap_or_else(|failure| status::without_sidecar(failure, None)),
+        };
+        // The Pod is about to go, and its status with it.
+        let _ = self.keep(ENDING, ending.clone()).await;
+        pod.remove().await;
+        if self.record(HAS_SECRET).exists()
+            && let Err(error) = delete(&self.cluster.secrets, &pod.name).await
+        {
+            tracing::warn!("cannot delete Secret {}: {}", pod.name, explain(&error));
+        }
+        self.cluster.board.leave(self.id);
+        self.report(Phase::Ended(ending));
+    }
+
+    async fn live(&self, pod: &mut Watched) -> Result<Ending, Failure> {
+        let seat = match read_json::<Seat>(&self.record(SEAT)) {
+            Ok(seat) => seat,
+            Err(_) => tokio::select! {
+                biased;
+                () = self.told_to_stop() => return Err(Failure::stopped()),
+                seat = self.create() => seat?,
+            },
+        };
+        let (peers_moved, (errands, forwarded)) = (Arc::new(Notify::new()), mpsc::channel(16));
+        self.cluster.board.sit(self.id, seat.clone(), peers_moved.clone(), errands);
+        let orders = watch::Sender::new(None);
+        let ending = tokio::select! {
+            ending = self.follow(pod, &peers_moved, &orders) => ending,
+            never = self.keep_in_touch(orders.subscribe(), forwarded) => match never {},
+        };
+        if ending.fault == Some(Fault::Refused) {
+            self.cluster.board.pause(Some(seat.node), "it has just refused a Pod");
+        }
+        Ok(ending)
+    }
+
+    async fn create(&self) -> Result<Seat, Failure> {
+        let Cluster { server, maker, board, pods, secrets, claims, .. } = &*self.cluster;
+        let unrecorded = "record the task";
+        fs::create_dir_all(&self.place.records).or_fail(Fault::Start, unrecorded)?;
+        let routes = Routes { server: server.clone(), attempt: self.id, token: self.token.clone() };
+        let launch = routes.launch().await.map_err(|cause| Failure::new(Fault::Start, cause))?;
+        let cannot = |reason| Failure::new(Fault::Start, reason);
+        let node =
+            launch.node.as_ref().ok_or_else(|| cannot("the server names no node"))?.to_string();
+        if launch.run_as != RunAs::Image {
+            return Err(cannot("`run_as: submitter` cannot be had on Kubernetes"));
+        }
+        let refused = |error| match explain(&error) {
+            cause if cause.contains("exceeded quota") => {
+                board.pause(None, "the namespace's quota has just refused a Pod");
+                status::refusal(&cause)
+            }
+            cause => Failure::new(Fault::Start, format!("Kubernetes refuses it: {cause}")),
+        };
+        if let Some(volume) = &launch.volume {
+            create(claims, &maker.claim(volume)).await.map_err(refused)?;
+        }
+        let name = &self.place.name;
+        if let Some(login) = &launch.registry_login {
+            self.keep(HAS_SECRET, ()).await.or_fail(Fault::Start, unrecorded)?;
+            create(secrets, &maker.secret(name, login)).await.map_err(refused)?;
+        }
+        create(pods, &maker.pod(name, self.id, &launch, &node)).await.map_err(refused)?;
+        let network = match launch.network {
+            Network::Group { name } => Some(name),
+            Network::Own | Network::Host => None,
+        };
+        let seat = Seat { node, gpus: launch.grant.gpus, network, hostname: launch.hostname };
+        self.keep(SEAT, seat.clone()).await.or_fail(Fault::Start, unrecorded)?;
+        Ok(seat)
+    }
+
+    /// Keeps `orders` up to date for as long as there is a sidecar to take them.
+    async fn follow(
+        &self,
+        watched: &mut Watched,
+        peers_moved: &Notify,
+        orders: &watch::Sender<Option<Orders>>,
+    ) -> Ending {
+        let (mut orders_in, mut tokens) = (self.order.clone(), self.token.clone());
+        let mut since = (Stage::Over, Instant::now());
+        loop {
+            let Sighting { pod, present } = watched.look().await;
+            let (order, token) =
+                (*orders_in.borrow_and_update(), tokens.borrow_and_update().clone());
+            let (pod, asked) = (pod.as_deref(), order >= Order::Stop);
+            let stage = pod.filter(|_| present).map_or(Stage::Over, status::stage);
+            if std::mem::discriminant(&stage) != std::mem::discriminant(&since.0) {
+                since.1 = Instant::now();
+            }
+            let deadline = match stage {
+                Stage::Unschedulable(_) => Some(since.1 + SCHEDULER_LAG),
+                Stage::Closing => Some(since.1 + CLOSING_LIMIT),
+                _ => None,
+            };
+            let is_due = deadline.is_some_and(|deadline| deadline <= Instant::now());
+            let ending = || status::ending(pod, asked, read_json(&self.record(STARTED)).ok());
+            match &stage {
+                Stage::Over => return ending(),
+                Stage::Closing if is_due => return ending(),
+                Stage::Closing | Stage::Up => {}
+                _ if asked => return ending(),
+                Stage::Failed(failure) => return status::without_sidecar(failure.clone(), None),
+                Stage::Unschedulable(cause) if is_due => {
+                    return status::without_sidecar(status::refusal(cause), None);
+                }
+                Stage::Unschedulable(_) => {}
+                Stage::Waiting(activity) => {
+                    self.report(Phase::Preparing { activity: activity.clone() })
+                }
+            }
+            let hosts = self.cluster.board.hosts(self.id, pod.and_then(status::address));
+            let new = (stage == Stage::Up).then_some(Orders { order, token, hosts });
+            orders.send_if_modified(|old| std::mem::replace(old, new) != *old);
+            since.0 = stage;
+            tokio::select! {
+                () = watched.changed() => {}
+                () = peers_moved.notified() => {}
+                Ok(()) = orders_in.changed() => {}
+                Ok(()) = tokens.changed() => {}
+                () = sleep_until(deadline.unwrap_or(since.1)), if deadline.is_some() => {}
+            }
+        }
+    }
+
+    async fn keep_in_touch(
+        &self,
+        mut orders: watch::Receiver<Option<Orders>>,
+        mut forwarded: mpsc::Receiver<Forwarded>,
+    ) -> Infallible {
+        let (mut backoff, mut heard_at, mut is_deleted) =
+            (Backoff::default(), Instant::now(), false);
+        loop {
+            if orders.borrow().is_none() {
+                let _ = orders.wait_for(Option::is_some).await;
+                heard_at = Instant::now();
+            }
+            let before = heard_at;
+            let Err(error) = self.converse(&mut orders, &mut forwarded, &mut heard_at).await;
+            if heard_at != before {
+                backoff = Backoff::default();
+            } else if heard_at.elapsed() > SILENCE_LIMIT / 4 {
+                if !self.record(STARTED).exists() {
+                    self.report(Phase::Preparing {
+                        activity: format!("cannot attach to its Pod: {error}"),
+                    });
+                }
+                // The kubelet's signal stops it too, with no way to say what becomes of its output.
+                if *self.order.borrow() >= Order::Stop && !is_deleted {
+                    is_deleted = delete(&self.cluster.pods, &self.place.name).await.is_ok();
+                }
+            }
+            backoff.pause().await;
+        }
+    }
+
+    async fn converse(
+        &self,
+        orders: &mut watch::Receiver<Option<Orders>>,
+        forwarded: &mut mpsc::Receiver<Forwarded>,
+        heard_at: &mut Instant,
+    ) -> io::Result<Infallible> {
+        let mut link = Link::open(&self.cluster.pods, &self.place.name).await?;
+        let (opened_at, mut ping_at) = (Instant::now(), Instant::now());
+        loop {
+            tokio::select! {
+                biased;
+                message = link.receive() => {
+                    self.hear(message?);
+                    *heard_at = Instant::now();
+                }
+                Ok(()) = orders.changed() => ping_at = Instant::now(),
+                () = sleep_until(ping_at) => {
+                    if opened_at.max(*heard_at).elapsed() > SILENCE_LIMIT {
+                        return Err(io::ErrorKind::TimedOut.into());
+                    }
+                    let latest = orders.borrow_and_update().clone();
+                    if let Some(latest) = latest {
+                        link.send(&ToSidecar::Orders(latest)).await?;
+                    }
+                    ping_at = Instant::now() + if *heard_at < opened_at { FIRST_PING } else { PING };
+                }
+                Some((errand, sent)) = forwarded.recv() => {
+                    link.send(&ToSidecar::Errand(errand)).await?;
+                    let _ = sent.send(());
+                }
+            }
+        }
+    }
+
+    fn hear(&self, message: FromSidecar) {
+        match message {
+            FromSidecar::Phase(Phase::Ended(_)) => {}
+            FromSidecar::Phase(phase) => {
+                if let Phase::Running { since } = phase
+                    && !self.record(STARTED).exists()
+                {
+                    let _ = write_json(&self.record(STARTED), &since);
+                }
+                self.report(phase);
+            }
+            FromSidecar::Sample(sample) => {
+                let _ = self.cluster.samples.try_send(AttemptSample { id: self.id, sample });
+            }
+        }
+    }
+
+    async fn told_to_stop(&self) {
+        if self.order.clone().wait_for(|order| *order >= Order::Stop).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    async fn keep(
+        &self,
+        name: &str,
+        value: impl serde::Serialize + Send + 'static,
+    ) -> io::Result<()> {
+        let path = self.record(name);
+        blocking(move || write_json_durably(&path, &value)).await
+    }
+
+    fn record(&self, name: &str) -> PathBuf {
+        self.place.records.join(name)
+    }
+
+    fn report(&self, phase: Phase) {
+        let _ = self.progress.send((self.id, phase));
+    }
+}

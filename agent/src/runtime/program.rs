@@ -1,0 +1,45 @@
+//! A command as its supervisor has it.
+
+use std::os::unix::net::UnixListener;
+
+use serde::{Deserialize, Serialize};
+
+use super::{docker, pod, process};
+use crate::error::Failure;
+use crate::supervisor::{Outcome, Recorder};
+
+/// What a supervisor starts.
+#[derive(Serialize, Deserialize)]
+pub enum Program {
+    Process(Box<process::Sandbox>),
+    Container(docker::Container),
+    Pod(Box<process::Sandbox>),
+}
+
+pub enum Running {
+    Process(process::Running),
+    Container(docker::Container, UnixListener),
+    Pod(pod::Running),
+}
+
+impl Program {
+    /// Agents connect to `entry`, which does not block, for each command that a user runs in it.
+    pub fn start(self, entry: UnixListener) -> Result<Running, Failure> {
+        match self {
+            Self::Process(sandbox) => sandbox.start(entry).map(Running::Process),
+            Self::Container(container) => Ok(Running::Container(container, entry)),
+            Self::Pod(sandbox) => pod::Running::start(&sandbox, &entry).map(Running::Pod),
+        }
+    }
+}
+
+impl Running {
+    /// Returns once nothing of the command runs any more, and all its output is recorded.
+    pub async fn follow(self, recorder: &Recorder) -> Result<Outcome, Failure> {
+        match self {
+            Self::Process(running) => running.follow(recorder).await,
+            Self::Container(container, entry) => container.run(recorder, entry).await,
+            Self::Pod(running) => running.follow(recorder).await,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What Kubernetes does to a Pod becomes the usual reasons.
+
+use serde_json::json;
+use slotwise_api::Status;
+
+use crate::cluster::{Rig, TASKS, kubectl};
+use crate::support::containers::task;
+use crate::support::{assert_contains, wait_for};
+use crate::{reasons, submit, submit_script};
+
+#[test]
+fn a_failure_has_its_reason_and_its_last_line() {
+    let rig = Rig::new(&[]);
+    let site = &rig.site;
+    let cases = [
+        ("echo last; exec tail /dev/zero", json!({}), "out of memory: the limit is 64Mi"),
+        ("echo last; head -c 30000000 /dev/zero > /big; sleep 600", json!({}), "disk full"),
+        ("", json!({"command": ["no-such-program"]}), "command not found: no-such-program"),
+    ];
+    let ids = cases.each_ref().map(|(script, more, _)| submit_script(site, script, more.clone()));
+    for (id, (_, _, expected)) in ids.iter().zip(&cases) {
+        assert_contains(&site.failure(id), expected);
+    }
+    assert_eq!(site.logs(&ids[0]), "last\n");
+    assert_eq!(site.query(&ids[0]).tasks[0].attempts[0].exit_code, Some(137));
+    rig.assert_nothing_is_left();
+}
+
+#[test]
+fn a_private_image_takes_a_login_and_no_member_starts_without_its_image() {
+    let rig = Rig::new(&[]);
+    let site = &rig.site;
+    let image = |name: &str| json!({"image": format!("127.0.0.1:5000/team/{name}")});
+    let login = ["registry=127.0.0.1:5000", "username=tester", "auth=registry-password"];
+    site.ok(&[&["credential", "set", "images", "--type", "registry"], &login[..]].concat());
+    let [present, absent] =
+        ["private:1", "absent"].map(|it| submit_script(site, "echo pulled", image(it)));
+    assert_eq!(site.output(&present), "pulled\n");
+    assert_contains(&site.failure(&absent), "image not found: 127.0.0.1:5000/team/absent");
+
+    site.ok(&["credential", "delete", "images"]);
+    let members = [
+        task("boss", "echo started", json!({"lead": true})),
+        task("helper", "true", image("private:1")),
+    ];
+    let group = json!({"name": "pair", "ignoreNonleadStatus": false, "tasks": members});
+    let id = submit(site, json!({"groups": [group]}));
+    assert_contains(&site.failure(&id), "needs a registry login");
+    assert_eq!(site.logs(&id), "");
+    rig.assert_nothing_is_left();
+}
+
+#[test]
+fn an_evicted_task_has_its_grace_and_is_tried_again() {
+    let rig = Rig::new(&[]);
+    let site = &rig.site;
+    let id = submit_script(
+        site,
+        "trap 'echo saved; exit' TERM; echo ready; sleep 600 & wait",
+        json!({}),
+    );
+    wait_for("the trap", || (site.logs(&id) == "ready\n").then_some(()));
+    let pod = rig.pod_of(&id, 0);
+    let eviction =
+        json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}});
+    site.write("eviction.json", &eviction.to_string());
+    let path = format!("/api/v1/namespaces/{TASKS}/pods/{pod}/eviction");
+    kubectl(&["create", "--raw", &path, "-f", site.path("eviction.json").to_str().unwrap()]);
+    let run = site.await_run(&id, "a second attempt", |run| run.tasks[0].attempts.len() == 2);
+    assert_contains(&reasons(&run, 0)[0], "evicted by Kubernetes");
+    assert_eq!(run.tasks[0].attempts[0].log_bytes.0, "ready\nsaved\n".len() as u64);
+    // Most likely while its Pod is still starting.
+    site.ok(&["cancel", &id]);
+    site.finish(&id, Status::Canceled);
+    rig.assert_nothing_is_left();
+}
