@@ -50,6 +50,18 @@ END
     chmod +x "$1$postgres_bin/start"
 }
 
+# A registry at 127.0.0.1:5000, for the login given here.
+start_registry() {
+    htpasswd -Bbn tester registry-password >"$scratch/htpasswd"
+    cat >"$scratch/registry.yml" <<END
+version: 0.1
+storage: {filesystem: {rootdirectory: $scratch/registry}}
+http: {addr: "127.0.0.1:5000"}
+auth: {htpasswd: {realm: tests, path: $scratch/htpasswd}}
+END
+    serve registry 'curl -s 127.0.0.1:5000' docker-registry serve "$scratch/registry.yml"
+}
+
 # image_archive NAME FOLDER CONFIG: writes what `docker save` would. CONFIG is the image's, in JSON.
 image_archive() {
     local parts machine

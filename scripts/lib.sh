@@ -110,10 +110,12 @@ need_minio() {
         die "put minio on the PATH, or install micromamba, which can fetch it"
 }
 
-# start_minio PORT: an S3 server on loopback, with the bucket `tests` and the keys given here.
+# start_minio PORT [HOST]: an S3 server, by default on loopback, with the bucket `tests` and the keys
+# given here.
 start_minio() {
+    local address=${2:-127.0.0.1}:$1
     mkdir -p "$scratch/s3/tests"
     MINIO_ROOT_USER=tester MINIO_ROOT_PASSWORD=s3-password MINIO_UPDATE=off MINIO_BROWSER=off \
-        serve minio "curl -sf --noproxy '*' 127.0.0.1:$1/minio/health/cluster" \
-        minio server --address "127.0.0.1:$1" "$scratch/s3"
+        serve minio "curl -sf --noproxy '*' $address/minio/health/cluster" \
+        minio server --address "$address" "$scratch/s3"
 }

@@ -162,11 +162,12 @@ impl Maker {
 
     /// As root, to give the task its files and read what it leaves, whoever it runs as.
     fn helper(&self, name: &str, arguments: &[&str], mounts: Vec<Value>) -> Value {
+        let command = [&["slotwise", IN_POD], arguments].concat();
         let address = json!({"fieldRef": {"fieldPath": "status.hostIP"}});
         json!({
             "name": name,
             "image": self.image,
-            "command": [&["slotwise", IN_POD], arguments].concat(),
+            "command": command,
             "stdin": name == SIDECAR,
             "env": [
                 {"name": sidecar::SERVER_VARIABLE, "value": self.server},
