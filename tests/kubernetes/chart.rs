@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 use slotwise_api::Status;
 
-use crate::cluster::{NODE, await_namespace, get, install, kubectl, provide_volume};
+use crate::cluster::{REAL, await_namespace, get, install, kubectl, provide_volume};
 use crate::submit;
 use crate::support::containers::task;
 use crate::support::{Outcome, Site, wait_for};
@@ -16,7 +16,7 @@ fn a_pipeline_passes_data_on_a_fresh_installation() {
     provide_volume(&site, "for-server", "ReadWriteOnce");
     provide_volume(&site, "for-agent", "ReadWriteOnce");
     let volumes = "server.volume.storageClass=for-server,agent.volume.storageClass=for-agent";
-    let nodes = format!("agent.nodes=kubernetes.io/hostname={NODE}");
+    let nodes = format!("agent.nodes={REAL}");
     install("whole", &[volumes, &nodes, "agent.tasks.podSecurity=baseline"]);
     kubectl(&["wait", "--for=condition=Available", "deployment/whole-server", "--timeout=3m"]);
     let service = get(&["service", "whole-server"]);

@@ -13,6 +13,8 @@ use crate::support::containers::run;
 use crate::support::{Process, Site, wait_for};
 
 pub const NODE: &str = "node-1";
+/// Selects that node, the only one with a kubelet.
+pub const REAL: &str = "kubernetes.io/hostname=node-1";
 pub const TASKS: &str = "shared-tasks";
 
 /// The token of the account that the chart makes for an agent. That release's own never starts.
@@ -82,8 +84,7 @@ pub struct Rig {
 impl Rig {
     /// With the one real node.
     pub fn new(arguments: &[&str]) -> Self {
-        let selector = format!("kubernetes.io/hostname={NODE}");
-        let mut rig = Self::prepare(&[&["--node-selector", &selector], arguments].concat());
+        let mut rig = Self::prepare(&[&["--node-selector", REAL], arguments].concat());
         rig.start_agent();
         rig.await_node(NODE, "online", |node| node.usage.online);
         rig

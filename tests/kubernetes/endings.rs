@@ -3,10 +3,10 @@
 use serde_json::json;
 use slotwise_api::Status;
 
-use crate::cluster::{Rig, TASKS, kubectl};
-use crate::support::containers::task;
+use crate::cluster::{NODE, REAL, Rig, TASKS, kubectl};
+use crate::support::containers::{HOLD, task};
 use crate::support::{assert_contains, wait_for};
-use crate::{reasons, submit, submit_script};
+use crate::{await_running, reasons, submit, submit_script};
 
 #[test]
 fn a_failure_has_its_reason_and_its_last_line() {
@@ -16,12 +16,17 @@ fn a_failure_has_its_reason_and_its_last_line() {
         ("echo last; exec tail /dev/zero", json!({}), "out of memory: the limit is 64Mi"),
         ("echo last; head -c 30000000 /dev/zero > /big; sleep 600", json!({}), "disk full"),
         ("", json!({"command": ["no-such-program"]}), "command not found: no-such-program"),
+        (
+            "true",
+            json!({"image": "localhost/broken:1"}),
+            "its Pod's container `task` ended with 128",
+        ),
     ];
     let ids = cases.each_ref().map(|(script, more, _)| submit_script(site, script, more.clone()));
     for (id, (_, _, expected)) in ids.iter().zip(&cases) {
         assert_contains(&site.failure(id), expected);
     }
-    assert_eq!(site.logs(&ids[0]), "last\n");
+    assert_eq!([site.logs(&ids[0]), site.logs(&ids[1])], ["last\n"; 2]);
     assert_eq!(site.query(&ids[0]).tasks[0].attempts[0].exit_code, Some(137));
     rig.assert_nothing_is_left();
 }
@@ -73,4 +78,44 @@ fn an_evicted_task_has_its_grace_and_is_tried_again() {
     site.ok(&["cancel", &id]);
     site.finish(&id, Status::Canceled);
     rig.assert_nothing_is_left();
+}
+
+#[test]
+fn a_quota_that_is_in_use_means_later_and_one_that_is_too_small_fails() {
+    // It binds only Pods that have a deadline, and so no other test's.
+    let mut rig = Rig::prepare(&["--node-selector", REAL, "--pod-template", "pod.json"]);
+    rig.site.write("pod.json", r#"{"spec": {"activeDeadlineSeconds": 3600}}"#);
+    kubectl(&[
+        "create",
+        "quota",
+        "small",
+        "-n",
+        TASKS,
+        "--hard=requests.memory=100Mi",
+        "--scopes=Terminating",
+    ]);
+    kubectl(&[
+        "wait",
+        "quota",
+        "small",
+        "-n",
+        TASKS,
+        "--for=jsonpath={.status.used}",
+        "--timeout=2m",
+    ]);
+    rig.start_agent();
+    rig.await_node(NODE, "online", |node| node.usage.online);
+    let site = &rig.site;
+    let has_limit = |memory: &str| {
+        let resources = json!({"default": {"cpu": 0.02, "memory": memory}});
+        submit(site, json!({"resources": resources, "tasks": [task("only", HOLD, json!({}))]}))
+    };
+    let first = has_limit("64Mi");
+    await_running(site, &first);
+    let (second, huge) = (has_limit("64Mi"), has_limit("128Mi"));
+    assert_contains(&site.failure(&huge), "exceeded quota");
+    let run = site.await_run(&second, "a second try", |run| run.tasks[0].attempts.len() > 1);
+    assert_contains(&reasons(&run, 0)[0], "queued again");
+    site.ok(&["cancel", &first]);
+    await_running(site, &second);
 }

@@ -76,7 +76,7 @@ impl Amounts {
 }
 
 /// In parts of which `scale` make one, rounded up.
-fn parse(text: &str, scale: u128) -> Option<u64> {
+pub fn parse(text: &str, scale: u128) -> Option<u64> {
     let (number, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;

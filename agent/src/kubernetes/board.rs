@@ -18,7 +18,7 @@ use crate::runtime::Session;
 use crate::runtime::pod::hosts::Hosts;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 const FORWARD_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Where an attempt is, and what its peers call it.
@@ -53,7 +53,6 @@ pub struct Sighting {
 struct Pause {
     until: Instant,
     length: Duration,
-    reason: String,
 }
 
 #[derive(Default)]
@@ -65,8 +64,8 @@ pub struct Facts {
     /// By name. Any other Pod with the agent's label is a leftover.
     pub own: BTreeMap<String, watch::Sender<Sighting>>,
     occupants: BTreeMap<AttemptId, Occupant>,
-    /// By node, or `None` for all of them.
-    pauses: BTreeMap<Option<String>, Pause>,
+    /// By node.
+    pauses: BTreeMap<String, Pause>,
 }
 
 pub struct Board {
@@ -137,7 +136,7 @@ impl Board {
     }
 
     /// The new offer is out when this returns, so the server has it before it hears of the refusal.
-    pub fn pause(&self, node: Option<String>, reason: &str) {
+    pub fn pause(&self, node: String) {
         let (mut facts, now) = (self.facts(), Instant::now());
         facts.pauses.retain(|_, pause| now < pause.until + LONGEST_PAUSE);
         let length = match facts.pauses.get(&node) {
@@ -146,7 +145,7 @@ impl Board {
             Some(pause) if now < pause.until => pause.length,
             Some(pause) => LONGEST_PAUSE.min(2 * pause.length),
         };
-        facts.pauses.insert(node, Pause { until: now + length, length, reason: reason.to_owned() });
+        facts.pauses.insert(node, Pause { until: now + length, length });
         drop(facts);
         self.publish();
         self.changed.notify_one();
@@ -166,10 +165,10 @@ impl Board {
         for Occupant { seat, .. } in occupants.values() {
             all.entry(&seat.node).or_default().granted.extend(&seat.gpus);
         }
-        let paused = |key| Some(pauses.get(&key).filter(|it| now < it.until)?.reason.as_str());
+        let is_paused = |node: &str| pauses.get(node).is_some_and(|pause| now < pause.until);
         let offer = |(name, (node, selected)): (&String, &(Node, bool))| {
             let closed = match selected {
-                true => paused(Some(name.clone())).or(paused(None)),
+                true => is_paused(name).then_some("it has just refused a Pod"),
                 false => Some("it has left the agent's selection"),
             };
             let own = all.remove(name.as_str()).unwrap_or_default();

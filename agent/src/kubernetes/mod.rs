@@ -190,6 +190,15 @@ async fn delete<T: Object>(api: &Api<T>, name: &str) -> kube::Result<()> {
     }
 }
 
+/// Deletes it, however long that is refused.
+async fn discard<T: Object>(api: &Api<T>, name: &str) {
+    let mut backoff = Backoff::default();
+    while let Err(error) = delete(api, name).await {
+        tracing::warn!("cannot delete {name}: {}", explain(&error));
+        backoff.pause().await;
+    }
+}
+
 fn explain(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) => status.message.clone(),

@@ -28,6 +28,8 @@ pub const TASK: &str = "task";
 /// The most of a task's request that goes to its sidecar. The two together request what was granted.
 const SIDECAR_CPU: MilliCpus = MilliCpus(100);
 const SIDECAR_MEMORY: Bytes = Bytes::mib(32);
+/// Room for the log, the dependencies and the copy of this program.
+const UNCOUNTED_STORAGE: Bytes = Bytes::gib(50);
 /// Beyond the command's own grace, for its last checkpoint and the end of its log.
 const UPLOAD_GRACE_S: u64 = 60;
 
@@ -64,9 +66,10 @@ impl Maker {
         let (sidecar_share, task_resources) = resources(&launch.grant);
         let mut sidecar = self.helper(SIDECAR, &[sidecar::ATTEND, &id.to_string()], of_sidecar);
         sidecar["resources"]["requests"] = sidecar_share;
-        if launch.grant.storage.is_some() {
+        if let Some(storage) = launch.grant.storage {
             // The sum of the limits binds the Pod's folders too, and not all in them is the task's.
-            sidecar["resources"]["limits"][STORAGE] = json!("1Pi");
+            sidecar["resources"]["limits"][STORAGE] =
+                json!((storage + UNCOUNTED_STORAGE).0.to_string());
             sidecar["resources"]["requests"][STORAGE] = json!("0");
         }
         let setup = self.helper(SETUP, &[sidecar::SET_UP], vec![mount("tools", TOOLS_FOLDER)]);
@@ -153,7 +156,10 @@ impl Maker {
         {
             spec[withheld] = json!(false);
         }
-        let mut pod = self.template.clone();
+        // Docker filters system calls by default, and Kubernetes does not.
+        let filtered = json!({"securityContext": {"seccompProfile": {"type": "RuntimeDefault"}}});
+        let mut pod: Pod = object(json!({"spec": filtered}));
+        pod.merge_from(self.template.clone());
         pod.merge_from(object(json!({"metadata": self.metadata(name), "spec": spec})));
         // They start in this order, and the sidecar's image is on the node by then.
         pod.spec.iter_mut().for_each(|spec| spec.containers.sort_by_key(|it| it.name != SIDECAR));
@@ -176,7 +182,7 @@ impl Maker {
             ],
             "resources": {
                 "requests": {"cpu": "0", "memory": "0"},
-                "limits": {"memory": "1Gi"},
+                "limits": {"cpu": "2", "memory": "1Gi"},
             },
             "volumeMounts": mounts,
             "terminationMessagePolicy": "FallbackToLogsOnError",

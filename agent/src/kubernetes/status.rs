@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{ContainerState, ContainerStateTerminated, Pod, 
 use slotwise_api::agent::{Ending, Fault};
 use slotwise_units::Timestamp;
 
+use super::amounts;
 use super::spec::{SETUP, SIDECAR, TASK};
 use crate::error::Failure;
 use crate::runtime::pull_failure;
@@ -19,6 +20,8 @@ pub enum Stage {
     Waiting(String),
     /// kube-scheduler has found no room, and would go on trying.
     Unschedulable(String),
+    /// Its claim has no volume yet.
+    Unbound(String),
     /// The kubelet would go on trying.
     Failed(Failure),
     /// Its containers have started.
@@ -53,8 +56,8 @@ pub fn stage(pod: &Pod) -> Stage {
             Some(_) => "pulling the image".to_owned(),
             None => "starting its Pod".to_owned(),
         }),
-        _ if message.to_lowercase().contains("persistent") => {
-            Stage::Waiting(format!("waiting for its volume: {message}"))
+        _ if message.contains("unbound") || message.contains("volumes to bind") => {
+            Stage::Unbound(message.to_owned())
         }
         Some("Unschedulable") => Stage::Unschedulable(message.to_owned()),
         _ => Stage::Waiting(format!("waiting for Kubernetes to admit it: {message}")),
@@ -63,6 +66,10 @@ pub fn stage(pod: &Pod) -> Stage {
 
 pub fn has_ended(pod: &Pod) -> bool {
     matches!(pod.status.as_ref().and_then(|it| it.phase.as_deref()), Some("Succeeded" | "Failed"))
+}
+
+pub fn task_has_ended(pod: &Pod) -> bool {
+    ended(pod, TASK).is_some()
 }
 
 pub fn address(pod: &Pod) -> Option<IpAddr> {
@@ -78,6 +85,24 @@ pub fn refusal(cause: &str) -> Failure {
     Failure::new(Fault::Refused, format!("Kubernetes did not admit its Pod: {cause}"))
 }
 
+/// From the API server's answer to a request to create something. A quota passes, unless even all of
+/// it would be too little.
+pub fn objection(cause: &str) -> Failure {
+    let figures = |label: &str| {
+        let list = cause.split_once(label).and_then(|(_, rest)| rest.split(", ").next());
+        let pairs = list.into_iter().flat_map(|list| list.split(','));
+        pairs.map(|pair| amounts::parse(pair.rsplit('=').next()?, 1000)).collect::<Vec<_>>()
+    };
+    let fits = figures("requested: ")
+        .iter()
+        .zip(figures("limited: "))
+        .all(|(asked, limit)| *asked <= limit);
+    match cause.contains("exceeded quota") && fits {
+        true => refusal(cause),
+        false => Failure::new(Fault::Start, format!("Kubernetes refuses it: {cause}")),
+    }
+}
+
 /// For a Pod that is over or gone, as it was last seen. `asked` is whether it was told to stop.
 pub fn ending(pod: Option<&Pod>, asked: bool, started_at: Option<Timestamp>) -> Ending {
     let told = pod.and_then(last_words).and_then(|text| serde_json::from_str::<Ending>(text).ok());
@@ -88,7 +113,11 @@ pub fn ending(pod: Option<&Pod>, asked: bool, started_at: Option<Timestamp>) -> 
         Some(pod) => disruption(pod).unwrap_or_else(|| breakdown(pod)),
         None => Failure::new(Fault::Lost, "the task vanished: its Pod was deleted"),
     };
-    let Some(told) = told else { return without_sidecar(outside(), started_at) };
+    let Some(told) = told else {
+        let Failure { fault, reason } = outside();
+        let doubt = if started_at.is_some() { " (the end of its log may be missing)" } else { "" };
+        return without_sidecar(Failure::new(fault, reason + doubt), started_at);
+    };
     match told.fault {
         Some(Fault::Stopped) if !asked => with_failure(told, outside()),
         Some(Fault::OutOfMemory) if overflowed && told.exit_code.is_none() => {

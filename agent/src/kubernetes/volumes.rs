@@ -45,7 +45,9 @@ async fn see_through(cluster: &Cluster, watched: &mut Watched, errand: &Errand) 
                 return outcome.map_err(io::Error::other);
             }
             Stage::Failed(failure) => return Err(io::Error::other(failure.reason)),
-            Stage::Waiting(cause) | Stage::Unschedulable(cause) => Some(cause),
+            Stage::Waiting(cause) | Stage::Unschedulable(cause) | Stage::Unbound(cause) => {
+                Some(cause)
+            }
             Stage::Up if link.is_some() => None,
             Stage::Up => {
                 let instruct = async {

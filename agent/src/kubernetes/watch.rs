@@ -17,7 +17,7 @@ use super::amounts::Amounts;
 use super::board::{Board, Sighting};
 use super::spec::AGENT_LABEL;
 use super::status::has_ended;
-use super::{Cluster, Object, delete, explain, persist, unusable};
+use super::{Cluster, Object, delete, discard, explain, persist, unusable};
 use crate::Error;
 use crate::server::Backoff;
 use crate::shell::Background;
@@ -201,11 +201,7 @@ impl Watched {
 
     /// Returns once it is gone, which on a silent node is not before that is back or deleted.
     pub async fn remove(&mut self) {
-        let mut backoff = Backoff::default();
-        while let Err(error) = delete(&self.cluster.pods, &self.name).await {
-            tracing::warn!("cannot delete Pod {}: {}", self.name, explain(&error));
-            backoff.pause().await;
-        }
+        discard(&self.cluster.pods, &self.name).await;
         while self.look().await.present {
             self.changed().await;
         }

@@ -13,11 +13,11 @@ use slotwise_units::AttemptId;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::board::{Forwarded, Seat, Sighting};
+use super::board::{Forwarded, LONGEST_PAUSE, Seat, Sighting};
 use super::link::{FromSidecar, Link, Orders, ToSidecar};
 use super::status::{self, Stage};
 use super::watch::Watched;
-use super::{Cluster, create, delete, explain};
+use super::{Cluster, create, delete, discard, explain};
 use crate::attempt::Handle;
 use crate::blocking;
 use crate::error::{Failure, OrFail};
@@ -35,6 +35,9 @@ const ENDING: &str = "ending.json";
 
 /// kube-scheduler may learn a moment after us that the last Pod has gone.
 const SCHEDULER_LAG: Duration = Duration::from_secs(2);
+const QUOTA_PAUSE: Duration = Duration::from_secs(5);
+const CLAIM_LIMIT: Duration = Duration::from_secs(300);
+/// How long one container is given to follow the other.
 const CLOSING_LIMIT: Duration = Duration::from_secs(20);
 /// Orders are repeated this often, to find out that a link is dead.
 const PING: Duration = Duration::from_secs(20);
@@ -79,10 +82,8 @@ impl Worker {
         // The Pod is about to go, and its status with it.
         let _ = self.keep(ENDING, ending.clone()).await;
         pod.remove().await;
-        if self.record(HAS_SECRET).exists()
-            && let Err(error) = delete(&self.cluster.secrets, &pod.name).await
-        {
-            tracing::warn!("cannot delete Secret {}: {}", pod.name, explain(&error));
+        if self.record(HAS_SECRET).exists() {
+            discard(&self.cluster.secrets, &pod.name).await;
         }
         self.cluster.board.leave(self.id);
         self.report(Phase::Ended(ending));
@@ -91,10 +92,14 @@ impl Worker {
     async fn live(&self, pod: &mut Watched) -> Result<Ending, Failure> {
         let seat = match read_json::<Seat>(&self.record(SEAT)) {
             Ok(seat) => seat,
-            Err(_) => tokio::select! {
-                biased;
-                () = self.told_to_stop() => return Err(Failure::stopped()),
-                seat = self.create() => seat?,
+            Err(_) => match self.create().await {
+                // The next try would meet the same quota on any node, and must not come at once.
+                Err(failure) if failure.fault == Fault::Refused => {
+                    self.report(Phase::Preparing { activity: failure.reason.clone() });
+                    let pause = LONGEST_PAUSE.min(QUOTA_PAUSE * self.id.number);
+                    return self.unless_stopped(tokio::time::sleep(pause)).await.and(Err(failure));
+                }
+                seat => seat?,
             },
         };
         let (peers_moved, (errands, forwarded)) = (Arc::new(Notify::new()), mpsc::channel(16));
@@ -105,30 +110,26 @@ impl Worker {
             never = self.keep_in_touch(orders.subscribe(), forwarded) => match never {},
         };
         if ending.fault == Some(Fault::Refused) {
-            self.cluster.board.pause(Some(seat.node), "it has just refused a Pod");
+            self.cluster.board.pause(seat.node);
         }
         Ok(ending)
     }
 
     async fn create(&self) -> Result<Seat, Failure> {
-        let Cluster { server, maker, board, pods, secrets, claims, .. } = &*self.cluster;
+        let Cluster { server, maker, pods, secrets, claims, .. } = &*self.cluster;
         let unrecorded = "record the task";
         fs::create_dir_all(&self.place.records).or_fail(Fault::Start, unrecorded)?;
         let routes = Routes { server: server.clone(), attempt: self.id, token: self.token.clone() };
-        let launch = routes.launch().await.map_err(|cause| Failure::new(Fault::Start, cause))?;
+        // Only this may be dropped. A request in flight could make its object after the clean-up.
+        let launch = self.unless_stopped(routes.launch()).await?;
+        let launch = launch.map_err(|cause| Failure::new(Fault::Start, cause))?;
         let cannot = |reason| Failure::new(Fault::Start, reason);
         let node =
             launch.node.as_ref().ok_or_else(|| cannot("the server names no node"))?.to_string();
         if launch.run_as != RunAs::Image {
             return Err(cannot("`run_as: submitter` cannot be had on Kubernetes"));
         }
-        let refused = |error| match explain(&error) {
-            cause if cause.contains("exceeded quota") => {
-                board.pause(None, "the namespace's quota has just refused a Pod");
-                status::refusal(&cause)
-            }
-            cause => Failure::new(Fault::Start, format!("Kubernetes refuses it: {cause}")),
-        };
+        let refused = |error| status::objection(&explain(&error));
         if let Some(volume) = &launch.volume {
             create(claims, &maker.claim(volume)).await.map_err(refused)?;
         }
@@ -161,12 +162,18 @@ impl Worker {
             let (order, token) =
                 (*orders_in.borrow_and_update(), tokens.borrow_and_update().clone());
             let (pod, asked) = (pod.as_deref(), order >= Order::Stop);
-            let stage = pod.filter(|_| present).map_or(Stage::Over, status::stage);
+            let mut stage = pod.filter(|_| present).map_or(Stage::Over, status::stage);
+            let is_up = stage == Stage::Up;
+            // The sidecar would wait for ever for a container that ended without greeting it.
+            if is_up && pod.is_some_and(status::task_has_ended) && !self.record(STARTED).exists() {
+                stage = Stage::Closing;
+            }
             if std::mem::discriminant(&stage) != std::mem::discriminant(&since.0) {
                 since.1 = Instant::now();
             }
             let deadline = match stage {
                 Stage::Unschedulable(_) => Some(since.1 + SCHEDULER_LAG),
+                Stage::Unbound(_) => Some(since.1 + CLAIM_LIMIT),
                 Stage::Closing => Some(since.1 + CLOSING_LIMIT),
                 _ => None,
             };
@@ -182,12 +189,21 @@ impl Worker {
                     return status::without_sidecar(status::refusal(cause), None);
                 }
                 Stage::Unschedulable(_) => {}
+                Stage::Unbound(cause) if is_due => {
+                    let reason = format!(
+                        "its volume needs a storage class that gives ReadWriteMany: {cause}"
+                    );
+                    return status::without_sidecar(Failure::new(Fault::Start, reason), None);
+                }
+                Stage::Unbound(_) => {
+                    self.report(Phase::Preparing { activity: "waiting for its volume".to_owned() })
+                }
                 Stage::Waiting(activity) => {
                     self.report(Phase::Preparing { activity: activity.clone() })
                 }
             }
             let hosts = self.cluster.board.hosts(self.id, pod.and_then(status::address));
-            let new = (stage == Stage::Up).then_some(Orders { order, token, hosts });
+            let new = is_up.then_some(Orders { order, token, hosts });
             orders.send_if_modified(|old| std::mem::replace(old, new) != *old);
             since.0 = stage;
             tokio::select! {
@@ -282,9 +298,14 @@ impl Worker {
         }
     }
 
-    async fn told_to_stop(&self) {
-        if self.order.clone().wait_for(|order| *order >= Order::Stop).await.is_err() {
-            std::future::pending::<()>().await;
+    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        let mut order = self.order.clone();
+        tokio::select! {
+            biased;
+            true = async { order.wait_for(|order| *order >= Order::Stop).await.is_ok() } => {
+                Err(Failure::stopped())
+            }
+            result = work => Ok(result),
         }
     }
 

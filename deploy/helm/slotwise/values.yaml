@@ -4,6 +4,7 @@ image:
   # The chart's appVersion by default.
   tag: ""
   pullPolicy: IfNotPresent
+  # For the server and the agent. Tasks' Pods use this image too, with agent.tasks.podTemplate's.
   pullSecrets: []
 
 server:
