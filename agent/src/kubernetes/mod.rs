@@ -7,6 +7,7 @@
 mod amounts;
 mod board;
 mod link;
+mod mounts;
 mod nodes;
 pub mod sidecar;
 mod spec;

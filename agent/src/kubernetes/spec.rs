@@ -9,16 +9,15 @@ use k8s_openapi::DeepMerge;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Toleration};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use slotwise_api::agent::{Grant, JOB_PATH, Launch, Network, RegistryLogin, VOLUME_PATH, Volume};
+use slotwise_api::agent::{Grant, Launch, Network, RegistryLogin, Volume};
 use slotwise_units::{AttemptId, Bytes, MilliCpus};
 
 use super::amounts::{GPU, STORAGE};
+use super::mounts::{Mounts, claim_name, tools_mount};
 use super::{Config, sidecar};
-use crate::dependencies::DEPENDENCIES_PATH;
 use crate::error::about;
-use crate::runtime::pod::tools::{self, IN_POD, TOOLS_FOLDER};
-use crate::runtime::pod::{DOOR_FOLDER, first};
-use crate::store::{task_root, volume_in};
+use crate::runtime::pod::first;
+use crate::runtime::pod::tools::{self, IN_POD};
 
 pub const AGENT_LABEL: &str = "slotwise/agent";
 pub const SETUP: &str = "setup";
@@ -72,7 +71,7 @@ impl Maker {
                 json!((storage + UNCOUNTED_STORAGE).0.to_string());
             sidecar["resources"]["requests"][STORAGE] = json!("0");
         }
-        let setup = self.helper(SETUP, &[sidecar::SET_UP], vec![mount("tools", TOOLS_FOLDER)]);
+        let setup = self.helper(SETUP, &[sidecar::SET_UP], vec![tools_mount()]);
         // A CUDA image asks for all of the node's GPUs, unless it is told otherwise.
         let no_gpus = json!([{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]);
         let task = json!({
@@ -116,9 +115,7 @@ impl Maker {
 
     /// A Pod that only sends a volume's files.
     pub fn courier(&self, name: &str, volume: &Volume) -> Pod {
-        let mut mounts = Mounts::default();
-        mounts.add(json!({"emptyDir": {}}), Some(sidecar::DATA.as_ref()), None);
-        mounts.add_claim(volume, None);
+        let mounts = Mounts::of_courier(volume);
         let courier = self.helper(SIDECAR, &[sidecar::DELIVER], mounts.of_sidecar);
         let mut pod =
             self.complete(name, json!({"containers": [courier], "volumes": mounts.volumes}));
@@ -203,62 +200,6 @@ impl Maker {
     }
 }
 
-pub fn claim_name(volume: &Volume) -> String {
-    format!("slotwise-{}", volume.id.to_lowercase())
-}
-
-#[derive(Default)]
-struct Mounts {
-    volumes: Vec<Value>,
-    of_sidecar: Vec<Value>,
-    of_task: Vec<Value>,
-}
-
-impl Mounts {
-    fn of(id: AttemptId, launch: &Launch) -> Self {
-        let mut tools = mount("tools", TOOLS_FOLDER);
-        tools["readOnly"] = json!(true);
-        let volumes = vec![json!({"name": "tools", "emptyDir": {}})];
-        let mut mounts = Self { volumes, of_sidecar: Vec::new(), of_task: vec![tools] };
-        let (empty, root) = (|| json!({"emptyDir": {}}), task_root(sidecar::DATA.as_ref(), id));
-        mounts.add(empty(), Some(sidecar::DATA.as_ref()), None);
-        mounts.add(empty(), Some(DOOR_FOLDER.as_ref()), Some(DOOR_FOLDER));
-        for path in ["/osmo"].into_iter().chain(launch.job_folder.then_some(JOB_PATH)) {
-            mounts.add(empty(), Some(&root.join(&path[1..])), Some(path));
-        }
-        if launch.job_folder || !launch.dependencies.is_empty() {
-            mounts.add(empty(), None, Some(DEPENDENCIES_PATH));
-        }
-        let memory = json!({"medium": "Memory", "sizeLimit": launch.grant.memory.0.to_string()});
-        mounts.add(json!({"emptyDir": memory}), None, Some("/dev/shm"));
-        if let Some(volume) = &launch.volume {
-            mounts.add_claim(volume, Some(VOLUME_PATH));
-        }
-        for asked in &launch.mounts {
-            mounts.add(json!({"hostPath": {"path": asked.source}}), None, Some(&asked.target));
-            mounts
-                .of_task
-                .last_mut()
-                .into_iter()
-                .for_each(|it| it["readOnly"] = json!(!asked.writable));
-        }
-        mounts
-    }
-
-    fn add(&mut self, mut volume: Value, in_sidecar: Option<&Path>, in_task: Option<&str>) {
-        let name = format!("slotwise-{}", self.volumes.len());
-        self.of_sidecar.extend(in_sidecar.map(|path| mount(&name, &path.to_string_lossy())));
-        self.of_task.extend(in_task.map(|path| mount(&name, path)));
-        volume["name"] = json!(name);
-        self.volumes.push(volume);
-    }
-
-    fn add_claim(&mut self, volume: &Volume, in_task: Option<&str>) {
-        let claim = json!({"persistentVolumeClaim": {"claimName": claim_name(volume)}});
-        self.add(claim, Some(&volume_in(sidecar::DATA.as_ref(), volume)), in_task);
-    }
-}
-
 /// The sidecar's requests, and the task's requests and limits.
 fn resources(grant: &Grant) -> (Value, Value) {
     let (cpu, memory) = (grant.cpu.0, grant.memory.0);
@@ -285,10 +226,6 @@ fn read_template(file: &Path) -> io::Result<Pod> {
         return Err(io::Error::other(problem));
     }
     Ok(template)
-}
-
-fn mount(name: &str, path: &str) -> Value {
-    json!({"name": name, "mountPath": path})
 }
 
 fn is_dns_label(name: &str) -> bool {

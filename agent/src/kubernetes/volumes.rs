@@ -8,7 +8,7 @@ use slotwise_api::agent::{Errand, Volume};
 use tokio::time::Instant;
 
 use super::link::{Link, ToSidecar};
-use super::spec::claim_name;
+use super::mounts::claim_name;
 use super::status::{self, Stage};
 use super::watch::Watched;
 use super::{Cluster, create, explain};

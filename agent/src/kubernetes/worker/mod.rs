@@ -1,6 +1,7 @@
 //! One attempt's Pod, from its creation to its removal. As on a machine, each step can be done again.
 
-use std::convert::Infallible;
+mod contact;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,23 +9,23 @@ use std::{fs, io};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use slotwise_api::agent::{AttemptSample, Ending, Fault, Network, Phase, RunAs};
+use slotwise_api::agent::{Ending, Fault, Network, Phase, RunAs};
 use slotwise_units::AttemptId;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::board::{Forwarded, LONGEST_PAUSE, Seat, Sighting};
-use super::link::{FromSidecar, Link, Orders, ToSidecar};
+use super::board::{LONGEST_PAUSE, Seat, Sighting};
+use super::link::Orders;
 use super::status::{self, Stage};
 use super::watch::Watched;
-use super::{Cluster, create, delete, discard, explain};
+use super::{Cluster, create, discard, explain};
 use crate::attempt::Handle;
 use crate::blocking;
 use crate::error::{Failure, OrFail};
-use crate::server::{Backoff, Routes};
+use crate::server::Routes;
 use crate::shell::Progress;
 use crate::state::{Order, preparing};
-use crate::store::{Place, read_json, write_json, write_json_durably};
+use crate::store::{Place, read_json, write_json_durably};
 
 /// Written once the Pod exists. Its sidecar starts nothing before it is given a token, which comes later.
 const SEAT: &str = "seat.json";
@@ -39,11 +40,6 @@ const QUOTA_PAUSE: Duration = Duration::from_secs(5);
 const CLAIM_LIMIT: Duration = Duration::from_secs(300);
 /// How long one container is given to follow the other.
 const CLOSING_LIMIT: Duration = Duration::from_secs(20);
-/// Orders are repeated this often, to find out that a link is dead.
-const PING: Duration = Duration::from_secs(20);
-/// The answer to a link's first orders can come before the engine listens for it.
-const FIRST_PING: Duration = Duration::from_secs(1);
-const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 
 struct Worker {
     cluster: Arc<Cluster>,
@@ -212,88 +208,6 @@ impl Worker {
                 Ok(()) = orders_in.changed() => {}
                 Ok(()) = tokens.changed() => {}
                 () = sleep_until(deadline.unwrap_or(since.1)), if deadline.is_some() => {}
-            }
-        }
-    }
-
-    async fn keep_in_touch(
-        &self,
-        mut orders: watch::Receiver<Option<Orders>>,
-        mut forwarded: mpsc::Receiver<Forwarded>,
-    ) -> Infallible {
-        let (mut backoff, mut heard_at, mut is_deleted) =
-            (Backoff::default(), Instant::now(), false);
-        loop {
-            if orders.borrow().is_none() {
-                let _ = orders.wait_for(Option::is_some).await;
-                heard_at = Instant::now();
-            }
-            let before = heard_at;
-            let Err(error) = self.converse(&mut orders, &mut forwarded, &mut heard_at).await;
-            if heard_at != before {
-                backoff = Backoff::default();
-            } else if heard_at.elapsed() > SILENCE_LIMIT / 4 {
-                if !self.record(STARTED).exists() {
-                    self.report(Phase::Preparing {
-                        activity: format!("cannot attach to its Pod: {error}"),
-                    });
-                }
-                // The kubelet's signal stops it too, with no way to say what becomes of its output.
-                if *self.order.borrow() >= Order::Stop && !is_deleted {
-                    is_deleted = delete(&self.cluster.pods, &self.place.name).await.is_ok();
-                }
-            }
-            backoff.pause().await;
-        }
-    }
-
-    async fn converse(
-        &self,
-        orders: &mut watch::Receiver<Option<Orders>>,
-        forwarded: &mut mpsc::Receiver<Forwarded>,
-        heard_at: &mut Instant,
-    ) -> io::Result<Infallible> {
-        let mut link = Link::open(&self.cluster.pods, &self.place.name).await?;
-        let (opened_at, mut ping_at) = (Instant::now(), Instant::now());
-        loop {
-            tokio::select! {
-                biased;
-                message = link.receive() => {
-                    self.hear(message?);
-                    *heard_at = Instant::now();
-                }
-                Ok(()) = orders.changed() => ping_at = Instant::now(),
-                () = sleep_until(ping_at) => {
-                    if opened_at.max(*heard_at).elapsed() > SILENCE_LIMIT {
-                        return Err(io::ErrorKind::TimedOut.into());
-                    }
-                    let latest = orders.borrow_and_update().clone();
-                    if let Some(latest) = latest {
-                        link.send(&ToSidecar::Orders(latest)).await?;
-                    }
-                    ping_at = Instant::now() + if *heard_at < opened_at { FIRST_PING } else { PING };
-                }
-                Some((errand, sent)) = forwarded.recv() => {
-                    link.send(&ToSidecar::Errand(errand)).await?;
-                    let _ = sent.send(());
-                }
-            }
-        }
-    }
-
-    fn hear(&self, message: FromSidecar) {
-        match message {
-            FromSidecar::Phase(Phase::Ended(_)) => {}
-            FromSidecar::Phase(phase) => {
-                if let Phase::Running { since } = phase
-                    && !self.record(STARTED).exists()
-                {
-                    let _ = write_json(&self.record(STARTED), &since);
-                }
-                self.report(phase);
-            }
-            FromSidecar::Sample(sample) => {
-                let _ = self.cluster.samples.try_send(AttemptSample { id: self.id, sample });
             }
         }
     }
