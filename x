@@ -74,7 +74,7 @@ suite() {
         # In the portal's own folder and profile, to share what it has compiled.
         local folder
         folder=$(target_folder)/wasm
-        PATH=${wasm_bin:+$wasm_bin:}$PATH CARGO_TARGET_DIR=$folder cargo rustc --locked \
+        PATH=${wasm_bin:+$wasm_bin:}$PATH CARGO_TARGET_DIR=$folder RUSTC_WORKSPACE_WRAPPER= cargo rustc --locked \
             --package slotwise-parity --crate-type cdylib --target $WASM --profile wasm-dev
         SLOTWISE_PARITY_MODULE=$folder/$WASM/wasm-dev/slotwise_parity.wasm cargo_test --test parity "$@"
         ;;
@@ -152,7 +152,11 @@ lint() {
     has cargo-deny || conda_install "$cache/deny" cargo-deny || cargo install --locked --root "$cache/deny" cargo-deny
     cargo-deny --locked check licenses
     say "Running clippy"
-    "${cargo[@]}" clippy --locked --workspace --all-targets --test '*' -- -D warnings
+    if [ "${RUSTC_WORKSPACE_WRAPPER:-}" -ef scripts/clippy ]; then
+        cargo_test --no-run --all-targets --test '*'
+    else
+        "${cargo[@]}" clippy --locked --workspace --all-targets --test '*' -- -D warnings
+    fi
     say "Running clippy on the browser's half"
     PATH=${wasm_bin:+$wasm_bin:}$PATH cargo clippy --locked --package slotwise-app --features hydrate,editor \
         --target $WASM -- -D warnings
