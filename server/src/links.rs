@@ -54,6 +54,10 @@ impl Links {
         self.sockets.lock().unwrap().clear();
     }
 
+    pub fn is_open(&self, link: LinkId) -> bool {
+        self.sockets.lock().unwrap().contains_key(&link)
+    }
+
     pub async fn closed(&self, link: LinkId) {
         let open = self.sockets.lock().unwrap().get(&link).map(|socket| socket.open.subscribe());
         if let Some(mut open) = open {

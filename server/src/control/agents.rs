@@ -14,7 +14,7 @@ use crate::joining::Dialler;
 use crate::model::{NodeEntry, Report};
 use crate::store::Write;
 
-/// One connection of one agent. A new connection has a new id, so that the end of an old one
+/// One connection of one agent. A new connection has a higher id, so that the end of an old one
 /// cannot be mistaken for its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LinkId(pub u64);
@@ -40,12 +40,14 @@ impl Control {
         now: Timestamp,
     ) -> Result<()> {
         self.check_peer(&hello)?;
+        self.check_order(link, &hello.agent)?;
         let membership = self.membership_for(dialler, &hello, now)?;
         let Hello { agent, nodes: offers, .. } = hello;
         let entries = self.check_offers(&agent, membership.as_ref(), offers)?;
         if let Some(membership) = membership {
             self.enrol(dialler, membership);
         }
+        self.newest_link.insert(agent.clone(), link);
         if let Some(old) = self.link_of.insert(agent.clone(), link) {
             self.links.remove(&old);
             self.effects.hang_ups.push(old);

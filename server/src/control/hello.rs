@@ -7,7 +7,7 @@ use slotwise_api::ProblemCode;
 use slotwise_api::agent::{AgentId, Hello, NodeOffer, PROTOCOL_VERSION};
 use slotwise_units::{NodeName, PoolName};
 
-use super::Control;
+use super::{Control, LinkId};
 use crate::error::{Refusal, Result, check_name};
 use crate::joining::Membership;
 use crate::labels::Labels;
@@ -28,6 +28,15 @@ impl Control {
                 other.0, self.identity.cluster.0
             ))),
             None => Ok(()),
+        }
+    }
+
+    /// A hello that was held up does not list what the agent has taken on since. That work would be
+    /// thought gone, and its GPUs given out again.
+    pub(super) fn check_order(&self, link: LinkId, agent: &AgentId) -> Result<()> {
+        match self.newest_link.get(agent) {
+            Some(&newest) if newest > link => Err(Refusal::unavailable("it has dialled again")),
+            _ => Ok(()),
         }
     }
 

@@ -93,6 +93,8 @@ pub struct Control {
     memberships: BTreeMap<AgentId, Membership>,
     links: BTreeMap<LinkId, agents::Link>,
     link_of: BTreeMap<AgentId, LinkId>,
+    /// The last on which each agent was let in, even if that has ended.
+    newest_link: BTreeMap<AgentId, LinkId>,
     /// The runs that the schedulers hold.
     runs: BTreeMap<RunKey, Arc<RunInfo>>,
     /// Those runs and the ones lately retired, with their fingerprints, by their submitter's key.
@@ -139,6 +141,7 @@ impl Control {
             memberships: memberships.into_iter().map(|it| (it.agent.clone(), it)).collect(),
             links: BTreeMap::new(),
             link_of: BTreeMap::new(),
+            newest_link: BTreeMap::new(),
             runs: BTreeMap::new(),
             submissions: BTreeMap::new(),
             retired_submissions: VecDeque::new(),

@@ -71,6 +71,24 @@ fn the_end_of_a_replaced_connection_leaves_the_node_online() {
 }
 
 #[test]
+fn a_hello_that_a_later_one_has_overtaken_frees_no_gpu() {
+    for is_still_connected in [true, false] {
+        let mut rig = Rig::new();
+        let link = rig.connect("agent", &["node"], &[]).unwrap();
+        rig.submit(JOB).unwrap();
+        let id = rig.told(link)[0].id;
+        rig.control.report(link, vec![rig.running(id)], rig.now);
+        if !is_still_connected {
+            rig.control.disconnect(link, rig.now);
+        }
+        let (own, hello) = (crate::joining::Dialler::Own, Rig::hello("agent", &["node"]));
+        assert!(rig.control.connect(LinkId(link.0 - 1), &own, hello, Vec::new(), rig.now).is_err());
+        assert!(rig.control.attempt(id).is_some_and(|attempt| attempt.is_live()));
+        assert_eq!(rig.control.is_online(&"node".into()), is_still_connected);
+    }
+}
+
+#[test]
 fn an_agent_cannot_report_on_anothers_attempt() {
     let mut rig = Rig::new();
     let own = rig.connect("one", &["a"], &[]).unwrap();

@@ -146,7 +146,12 @@ impl Connection {
         let (link, reports) =
             (self.link, with_remains(&self.app, std::mem::take(&mut hello.attempts)).await?);
         let (dialler, asked, name) = (self.dialler.clone(), self.asked.clone(), self.name.clone());
+        let links = self.app.links.clone();
         let connect = move |control: &mut Control, now| {
+            // The state has been loaded again, and cannot tell whether a later hello came before that.
+            if !links.is_open(link) {
+                return Err(broken("the server hung up"));
+            }
             control.connect(link, &dialler, hello, reports, now)?;
             // Only the exchange of a token is a change. The guard cannot know of it: it is in the hello.
             if let Dialler::Joining { .. } = dialler {
