@@ -40,6 +40,8 @@ mod secrets;
 mod server;
 mod shared_secrets;
 mod sign_in;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod term;
 mod throttle;
