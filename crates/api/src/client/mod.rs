@@ -111,7 +111,7 @@ impl Response {
     }
 
     fn into_error(self) -> Error {
-        match serde_json::from_str(&String::from_utf8_lossy(&self.body)) {
+        match crate::from_json(&String::from_utf8_lossy(&self.body)) {
             Ok(problem) => Error::Refused(problem),
             // A proxy's own page, while the server behind it restarts.
             Err(_) if (502..=504).contains(&self.status) => {
@@ -127,7 +127,7 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     let body = if body.is_empty() { b"null" } else { body };
     // As text, like all else that the portal reads: each kind of input has its own copy of the code.
     let body = str::from_utf8(body).map_err(|error| Error::Garbled(error.to_string()))?;
-    serde_json::from_str(body).map_err(|error| Error::Garbled(error.to_string()))
+    crate::from_json(body).map_err(|error| Error::Garbled(error.to_string()))
 }
 
 #[derive(Debug, Clone)]
