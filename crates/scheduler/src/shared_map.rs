@@ -7,11 +7,13 @@ use std::sync::Arc;
 /// The most entries of a chunk.
 const CHUNK: usize = 64;
 
+type Chunk<K, V> = Arc<Vec<(K, V)>>;
+
 /// A copy shares each chunk with the original until one of them changes it.
 #[derive(Clone)]
 pub(crate) struct SharedMap<K, V = ()> {
     /// None is empty. The keys of each but the first are at least the one that it is listed under.
-    chunks: Vec<(K, Arc<Vec<(K, V)>>)>,
+    chunks: Vec<(K, Chunk<K, V>)>,
     len: usize,
 }
 
@@ -33,10 +35,12 @@ impl<K: Ord + Clone, V: Clone> SharedMap<K, V> {
         }
         let entries = Arc::make_mut(&mut self.chunks[chunk].1);
         match at {
-            Ok(at) => return entries[at].1 = value,
-            Err(at) => entries.insert(at, (key, value)),
+            Ok(at) => entries[at].1 = value,
+            Err(at) => {
+                entries.insert(at, (key, value));
+                self.len += 1;
+            }
         }
-        self.len += 1;
         if entries.len() > CHUNK {
             let upper = entries.split_off(CHUNK / 2);
             self.chunks.insert(chunk + 1, (upper[0].0.clone(), upper.into()));

@@ -15,6 +15,7 @@ const LEAST_GAIN: Seconds = Seconds::minutes(1);
 /// and replicas.
 const BYTES_A_STEP: usize = 2000;
 const RECORDS_A_STEP: usize = 50;
+const MOST_READINGS: usize = 16;
 
 pub(super) enum Change<'a> {
     /// Each with the name of its task.
@@ -53,6 +54,8 @@ pub(super) struct Search<'a> {
     steps_left: u32,
     /// Of the change that last met a goal, if it took a full preview to tell.
     last_met: Option<(Preview, Vec<Edit>)>,
+    /// What the first edits made of the job. The next goal begins with the same ones.
+    readings: Vec<(Vec<Edit>, Option<Workflow>)>,
 }
 
 impl<'a> Search<'a> {
@@ -82,6 +85,7 @@ impl<'a> Search<'a> {
             now,
             steps_left,
             last_met: None,
+            readings: Vec::new(),
         })
     }
 
@@ -132,7 +136,10 @@ impl<'a> Search<'a> {
     pub fn settle(&mut self, kind: SuggestionKind, change: &Change) -> Option<Found> {
         let (preview, edits) = match self.last_met.take() {
             Some(known) => known,
-            None => self.pay_for(change, self.candidate(change), FORECAST_STEPS)?,
+            None => {
+                let candidate = self.candidate(change);
+                self.pay_for(change, candidate, FORECAST_STEPS)?
+            }
         };
         let (change, priority) = match change {
             Change::Text(settings) => (self.lines(settings), None),
@@ -183,7 +190,7 @@ impl<'a> Search<'a> {
         (1 + self.bytes / BYTES_A_STEP + records / RECORDS_A_STEP) as u32
     }
 
-    fn candidate<'c>(&self, change: &Change<'c>) -> Option<Candidate<'c>>
+    fn candidate<'c>(&mut self, change: &Change<'c>) -> Option<Candidate<'c>>
     where
         'a: 'c,
     {
@@ -200,7 +207,22 @@ impl<'a> Search<'a> {
             Change::Priority(priority) => return Some(unedited(venue, *priority)),
         };
         let edits = self.reviser.edits(settings)?;
-        let text = apply_edits(self.source.text, &edits);
+        let job = match self.readings.iter().find(|(known, _)| *known == edits) {
+            Some((_, job)) => job.clone(),
+            None => {
+                let job = self.read(&edits);
+                if self.readings.len() < MOST_READINGS {
+                    self.readings.push((edits.clone(), job.clone()));
+                }
+                job
+            }
+        };
+        Some(Candidate { job: job?, edits, venue, priority })
+    }
+
+    /// `None` unless the edits make the same job ask for something else.
+    fn read(&self, edits: &[Edit]) -> Option<Workflow> {
+        let text = apply_edits(self.source.text, edits);
         if text == self.source.text {
             return None;
         }
@@ -210,7 +232,7 @@ impl<'a> Search<'a> {
         let is_same_job = job.name == self.job.name
             && job.groups == self.job.groups
             && job.tasks.iter().map(|task| &task.name).eq(self.job.tasks.iter().map(|t| &t.name));
-        is_same_job.then_some(Candidate { job, edits, venue, priority })
+        is_same_job.then_some(job)
     }
 
     /// `gpu: 4, cpu: 16`

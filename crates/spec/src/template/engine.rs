@@ -1,5 +1,7 @@
 //! Sets minijinja up to behave as Python's Jinja does, within bounds.
 
+use std::sync::LazyLock;
+
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, UndefinedBehavior, Value};
@@ -14,7 +16,13 @@ pub(super) const SETTLE_FILTER: &str = "_settled";
 /// In minijinja's units, where a macro call costs about six. Its default overflows a 1 MiB stack.
 const MAX_RECURSION: usize = 100;
 
+/// A copy shares the filters, which would otherwise be listed again at every keystroke.
 pub(super) fn environment() -> Environment<'static> {
+    static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(set_up);
+    ENVIRONMENT.clone()
+}
+
+fn set_up() -> Environment<'static> {
     let mut environment = Environment::new();
     // Only debug mode names the undefined variable, and it is off by default in a release build.
     environment.set_debug(true);
