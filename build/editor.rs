@@ -14,7 +14,7 @@ const NO_NPM: &str = "npm was not found, and the portal's editor is bundled with
 Install Node.js 20 or later, with npm: `sudo apt install nodejs npm`, `brew install node`, \
 or from https://nodejs.org. Only the build needs it.";
 
-pub fn bundle(out: &Path) -> Result<[PathBuf; 3]> {
+pub fn bundle(out: &Path) -> Result<[PathBuf; 5]> {
     step::watch(&[SOURCES]);
     step::watch(&MANIFESTS);
     let manifests = MANIFESTS.map(PathBuf::from).to_vec();
@@ -30,7 +30,9 @@ pub fn bundle(out: &Path) -> Result<[PathBuf; 3]> {
     step::unless_done(&copy.join("bundled"), &step::fingerprint(&inputs)?, || {
         npm(&copy, &["run", "bundle"])
     })?;
-    Ok(["editor.js", "terminal.js", "worker.js"].map(|name| copy.join(name)))
+    // `chunk.js` is esbuild's name for what `editor.js` and `later.js` share.
+    Ok(["editor.js", "chunk.js", "later.js", "terminal.js", "worker.js"]
+        .map(|name| copy.join(name)))
 }
 
 fn npm(folder: &Path, args: &[&str]) -> Result<()> {

@@ -3,7 +3,7 @@
 import { acceptCompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
 import { bracketMatching, syntaxHighlighting } from "@codemirror/language";
-import { nextDiagnostic, setDiagnostics } from "@codemirror/lint";
+import { forEachDiagnostic, nextDiagnostic, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
 import { EditorState, type Extension, StateEffect } from "@codemirror/state";
 import {
@@ -17,12 +17,15 @@ import {
 import { classHighlighter } from "@lezer/highlight";
 
 import { apply, completion, diagnostic, difference, hover } from "./assist";
-import { hints, setHints } from "./hints";
-import { language, setTemplated } from "./language";
+import { hints, setHints, showsHints } from "./hints";
+import { isTemplated, language, setTemplated } from "./language";
 import type { Hint, Problem, Question } from "./shapes";
 
 export { Intake, watchDrops } from "./intake";
 export { WorkerLink } from "./link";
+
+/** Most text is broken for a moment as it is typed, and its hints should not flicker. */
+const FADE_AFTER_MS = 350;
 
 const common: Extension = [
   lineNumbers(),
@@ -48,6 +51,8 @@ const common: Extension = [
 export class Editor {
   readonly #view: EditorView;
   readonly #changed: (text: string) => void;
+  #problems = "[]";
+  #fading: ReturnType<typeof setTimeout> | undefined;
 
   /** `name` is the file's, and chooses the colours. */
   constructor(
@@ -94,15 +99,28 @@ export class Editor {
     }
   }
 
-  /** All in one update of the view, since it follows every keystroke. */
-  annotate(problemsJson: string, hintsJson: string, isTemplated: boolean): void {
+  /** It follows every keystroke, so it takes one update of the view, and none if all is in place. */
+  annotate(problemsJson: string, hintsJson: string, hasTags: boolean): void {
     const { state } = this.#view;
     const problems: Problem[] = JSON.parse(problemsJson);
     const remarks: Hint[] | null = JSON.parse(hintsJson);
     const inText = problems.filter(({ to }) => to <= state.doc.length);
-    this.#view.dispatch(setDiagnostics(state, inText.map(diagnostic)), {
-      effects: [setHints.of(remarks), setTemplated.of(isTemplated)],
-    });
+    const marked: { from: number; to: number }[] = [];
+    forEachDiagnostic(state, (_, from, to) => marked.push({ from, to }));
+    const areMarked =
+      problemsJson === this.#problems &&
+      marked.length === inText.length &&
+      inText.every(({ from, to }) => marked.some((mark) => mark.from === from && mark.to === to));
+    this.#problems = problemsJson;
+
+    const effects: StateEffect<unknown>[] = [];
+    if (remarks && !showsHints(state, remarks)) effects.push(setHints.of(remarks));
+    if (hasTags !== isTemplated(state)) effects.push(setTemplated.of(hasTags));
+    if (!areMarked || effects.length > 0) {
+      this.#view.dispatch(areMarked ? {} : setDiagnostics(state, inText.map(diagnostic)), { effects });
+    }
+    clearTimeout(this.#fading);
+    if (!remarks) this.#fading = setTimeout(() => this.#view.dispatch({ effects: setHints.of(null) }), FADE_AFTER_MS);
   }
 
   applyEdits(json: string): void {
@@ -116,6 +134,7 @@ export class Editor {
   }
 
   destroy(): void {
+    clearTimeout(this.#fading);
     this.#view.destroy();
   }
 }

@@ -1,7 +1,7 @@
 // Remarks at the ends of lines. They are attributes that the style sheet draws, so they are never
 // selected, copied or in the cursor's way.
 
-import { StateEffect, StateField, type Text } from "@codemirror/state";
+import { type EditorState, RangeSet, StateEffect, StateField, type Text } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
 
 import type { Hint } from "./shapes";
@@ -37,3 +37,9 @@ export const hints = StateField.define<Shown>({
     EditorView.contentAttributes.from(field, ({ isStale }) => ({ "data-stale": String(isStale) })),
   ],
 });
+
+/** Whether those are the hints that there are. A text box that has no help takes none. */
+export function showsHints(state: EditorState, all: Hint[]): boolean {
+  const shown = state.field(hints, false);
+  return !shown || (!shown.isStale && RangeSet.eq([shown.lines], [decorate(state.doc, all)]));
+}

@@ -1,6 +1,6 @@
 // Files and folders that were dropped or picked. app/src/editor/intake.rs decides what becomes of them.
 
-import ignore, { type Ignore } from "ignore";
+import type { Ignore } from "ignore";
 
 /** A folder's children are read only when asked for, so an ignored one costs nothing. */
 interface Item {
@@ -103,7 +103,9 @@ export class Intake {
       // Files that were chosen one by one are all meant.
       for (const name of folder === null && base === "" ? [] : [".git/info/exclude", ".gitignore"]) {
         const text = await (await find(items, name))?.text();
-        if (text) rules.push({ base, patterns: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) });
+        if (!text) continue;
+        const { ignore } = await import("./later");
+        rules.push({ base, patterns: ignore({ ignorecase: false, allowRelativePaths: true }).add(text) });
       }
       for (const item of items) {
         const path = base + item.name;

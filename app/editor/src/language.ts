@@ -1,10 +1,9 @@
 // Colours a file by its language, for as long as that is safe.
 
-import { pythonLanguage } from "@codemirror/lang-python";
 import { yamlLanguage } from "@codemirror/lang-yaml";
 import { indentUnit } from "@codemirror/language";
 import { Compartment, EditorState, type Extension, StateEffect, StateField } from "@codemirror/state";
-import { EditorView } from "@codemirror/view";
+import { EditorView, ViewPlugin } from "@codemirror/view";
 
 import { templatedYaml } from "./jinja";
 
@@ -14,7 +13,7 @@ const NESTED_LISTS = new RegExp(`(?:[-?] +){${DEEPEST}}`);
 
 function isTooDeep(text: string): boolean {
   let depth = 0;
-  for (const [bracket] of text.matchAll(/[[\]{}()]/g)) {
+  for (const bracket of text.match(/[[\]{}()]/g) ?? []) {
     depth = "[{(".includes(bracket) ? depth + 1 : Math.max(0, depth - 1);
     if (depth > DEEPEST) return true;
   }
@@ -22,7 +21,17 @@ function isTooDeep(text: string): boolean {
 }
 
 const PLAIN: Extension = [];
-const PYTHON: Extension = [pythonLanguage, indentUnit.of("    ")];
+let python: Extension = PLAIN;
+
+/** The file goes without colour until its grammar has come, or if that cannot be fetched. */
+const fetchPython = ViewPlugin.define((view) => {
+  const colour = ({ pythonLanguage }: typeof import("./later")) => {
+    python = pythonLanguage;
+    view.dispatch({});
+  };
+  import("./later").then(colour, () => {});
+  return {};
+});
 
 /** Says whether a YAML file is a template, which only its contents tell. */
 export const setTemplated = StateEffect.define<boolean>();
@@ -32,9 +41,11 @@ const templated = StateField.define<boolean>({
   update: (was, change) => change.effects.find((effect) => effect.is(setTemplated))?.value ?? was,
 });
 
-function languageOf(name: string, isTemplated: boolean): Extension {
-  if (name.endsWith(".py")) return PYTHON;
-  if (isTemplated) return templatedYaml;
+export const isTemplated = (state: EditorState): boolean => state.field(templated);
+
+function languageOf(name: string, hasTags: boolean): Extension {
+  if (name.endsWith(".py")) return python;
+  if (hasTags) return templatedYaml;
   return /\.(ya?ml|json)$/.test(name) ? yamlLanguage : PLAIN;
 }
 
@@ -52,5 +63,6 @@ export function language(name: string, text: string): Extension {
       view.dispatch({ effects: chosen.reconfigure(wanted) });
     }
   });
-  return [templated, chosen.of(isTooDeep(text) ? PLAIN : languageOf(name, false)), switchOff, switchOn];
+  const forPython = name.endsWith(".py") ? [fetchPython, indentUnit.of("    ")] : [];
+  return [forPython, templated, chosen.of(isTooDeep(text) ? PLAIN : languageOf(name, false)), switchOff, switchOn];
 }

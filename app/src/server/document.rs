@@ -40,6 +40,7 @@ pub fn view(assets: Assets, is_editor: bool) -> impl IntoView {
                 <link rel="stylesheet" href=format!("{assets}/app.css") />
                 <link id="bindings" rel="modulepreload" href=format!("{assets}/{module}.js") />
                 <link rel="modulepreload" href=format!("{assets}/editor.js") />
+                <link rel="modulepreload" href=format!("{assets}/chunk.js") />
                 <link rel="preload" href=format!("{assets}/{module}_bg.wasm") r#as="fetch" crossorigin="" />
                 <script type="module" nonce=nonce inner_html=start></script>
             </head>
