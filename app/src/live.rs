@@ -6,6 +6,7 @@ use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use serde::de::DeserializeOwned;
+use slotwise_api::from_json;
 use wasm_bindgen::prelude::*;
 use web_sys::{EventSource, MessageEvent};
 
@@ -40,7 +41,7 @@ pub fn follow<E: DeserializeOwned + 'static>(
     path: impl Fn() -> String + 'static,
     on_event: impl Fn(E) -> Flow + Copy + 'static,
 ) -> Memo<bool> {
-    follow_text(path, move |text| serde_json::from_str(text).ok().map(on_event))
+    follow_text(path, move |text| from_json(text).ok().map(on_event))
 }
 
 /// As [`follow`], for a caller that reads each event itself and gives `None` if it cannot.

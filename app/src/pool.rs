@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use leptos::prelude::*;
-use slotwise_api::{NodeFacts, PoolEvent, PoolState, Team, TeamBudget, paths};
+use slotwise_api::{NodeFacts, PoolEvent, PoolState, Team, TeamBudget, from_json, paths};
 use slotwise_plan::{Budget, Terms};
 use slotwise_scheduler::Scheduler;
 use slotwise_units::{NodeName, PoolName, TeamId, Timestamp, UserId};
@@ -74,7 +74,7 @@ impl LivePool {
         let (pool, set_pool) = signal(first.map(Pool::from));
         let on_text = move |text: &str| {
             pass_on(text);
-            let event = serde_json::from_str(text).ok()?;
+            let event = from_json(text).ok()?;
             Some(take(&mut set_pool.write(), event, |now| clock.set(now)))
         };
         Self { pool, lost: live::follow_text(move || paths::pool_events(&name.read()), on_text) }

@@ -4,6 +4,7 @@
 //! the other has every other page. A debug build has both entry points in one module.
 
 use leptos::prelude::*;
+use slotwise_api::from_json;
 use wasm_bindgen::prelude::*;
 
 use crate::BROKEN;
@@ -23,7 +24,7 @@ pub fn edit() -> Result<(), JsError> {
     show_panics();
     let parts = document().body().zip(document().get_element_by_id(BROKEN));
     let (body, broken) = parts.ok_or_else(|| JsError::new("the page is not whole"))?;
-    let visit = serde_json::from_str(&body.get_attribute("data-visit").unwrap_or_default())?;
+    let visit = from_json(&body.get_attribute("data-visit").unwrap_or_default())?;
     body.replace_children_with_node_1(&broken);
     // `mount_to_body` warns in a module that can also hydrate.
     leptos::mount::mount_to_renderer(&body, || view! { <crate::EditorApp visit /> }).forget();

@@ -1,6 +1,7 @@
 //! A job as the editor holds it: its text, the files beside it, and the values given with it.
 
 use std::collections::BTreeMap;
+use std::iter::once;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use slotwise_api::{JobFiles, StoredFile, Submission};
 use slotwise_spec::folder::{ESSENTIAL_FILES, MAX_LISTED_FILES, check_path};
 use slotwise_spec::yaml::quoted;
 use slotwise_spec::{Checked, Format, Overrides, Source, check_submission, format_of};
+use slotwise_units::Gather;
 
 use super::templates::{STARTER_SCRIPT, Template};
 
@@ -35,7 +37,7 @@ pub struct Content {
 impl From<&Template> for Content {
     fn from(template: &Template) -> Self {
         let script = template.script.map(|script| (SCRIPT.to_owned(), script.to_owned()));
-        let files = Arc::new(script.into_iter().collect());
+        let files = Arc::new(script.into_iter().gather());
         Self { text: template.text.to_owned(), files, ..Self::default() }
     }
 }
@@ -70,7 +72,7 @@ impl Content {
 
     pub fn texts(&self, format: Format) -> Arc<BTreeMap<String, String>> {
         match self.has_starter(format) {
-            true => Arc::new([(SCRIPT.to_owned(), STARTER_SCRIPT.to_owned())].into()),
+            true => Arc::new(once((SCRIPT.to_owned(), STARTER_SCRIPT.to_owned())).gather()),
             false => self.files.clone(),
         }
     }

@@ -1,7 +1,7 @@
 //! What the job costs, and what each task gets, when it starts and what it costs.
 
 use leptos::prelude::*;
-use slotwise_plan::{Cost, TaskPreview};
+use slotwise_plan::{Cost, Preview, TaskPreview};
 
 use super::budget::{CENT, Spending, budget_bar, to_a_cent};
 use super::job::Job;
@@ -26,12 +26,17 @@ struct Row {
 #[component]
 pub fn CostCard(job: Job) -> impl IntoView {
     let shown = RwSignal::new(TASKS_SHOWN);
-    let count = Signal::derive(move || job.outlook.get().map_or(0, |it| it.preview.tasks.len()));
+    let count = Memo::new(move |_| job.outlook.get().map_or(0, |it| it.preview.tasks.len()));
     let rows = Memo::new(move |_| {
-        let preview = &job.outlook.get()?.preview;
-        let tasks = preview.tasks.iter().take(shown.get());
-        Some(tasks.map(|task| Row::of(task, &preview.cost.currency)).collect::<Vec<_>>())
+        let (outlook, steady) = job.outlook.get().zip(job.steady.get())?;
+        let Preview { tasks, cost, .. } = &outlook.preview;
+        let tasks = tasks.iter().zip(&steady.outlook.preview.tasks).take(shown.get());
+        let rows = tasks.map(|(task, steady)| Row::of(task, Start::of(steady), &cost.currency));
+        Some(rows.collect::<Vec<_>>())
     });
+    let listed = Memo::new(move |_| rows.read().as_ref().map_or(0, Vec::len));
+    let at_place =
+        move |place: usize| row(Memo::new(move |_| rows.read().as_ref()?.get(place).cloned()));
     let total =
         Memo::new(move |_| job.outlook.get().map(|it| total(&it.preview.cost)).unwrap_or_default());
     let spending = Memo::new(move |_| Spending::of(&job.outlook.get()?.preview.cost));
@@ -54,10 +59,10 @@ pub fn CostCard(job: Job) -> impl IntoView {
                             <th class="figure">"Per hour"</th>
                         </tr>
                     </thead>
-                    <tbody>{move || rows.get().into_iter().flatten().map(row).collect_view()}</tbody>
+                    <tbody>{move || (0..listed.get()).map(at_place).collect_view()}</tbody>
                 </table>
             </div>
-            <ShowMore shown total=count step=TASKS_SHOWN />
+            <ShowMore shown total=count.into() step=TASKS_SHOWN />
         </section>
     }
 }
@@ -82,7 +87,7 @@ fn total(cost: &Cost) -> (String, String) {
 }
 
 impl Row {
-    fn of(task: &TaskPreview, currency: &str) -> Self {
+    fn of(task: &TaskPreview, start: Start, currency: &str) -> Self {
         let gets = task.resources;
         let platform = task.platform.as_ref().map(|platform| format!(" on {platform}"));
         Self {
@@ -90,21 +95,30 @@ impl Row {
             replicas: task.replicas,
             gets: words::resources(gets.gpus, gets.cpu, gets.memory),
             details: format!("{} storage{}", gets.storage, platform.unwrap_or_default()),
-            start: Start::of(task),
+            start,
             why: task.reasons.first().map(|reason| format!("{} {}", task.name, reason.message)),
             rate: task.cost_per_hour.map_or("–".to_owned(), |cost| words::money(cost, currency)),
         }
     }
 }
 
-fn row(Row { name, replicas, gets, details, start, why, rate }: Row) -> impl IntoView {
-    let replicas = (replicas > 1).then(|| format!(" ×{replicas}"));
+/// Each text follows the row by itself, so that a key rewrites only those that it changes.
+fn row(row: Memo<Option<Row>>) -> impl IntoView {
+    let text = move |part: fn(&Row) -> Option<String>| {
+        let part = Memo::new(move |_| row.read().as_ref().and_then(part));
+        move || part.get()
+    };
     view! {
         <tr>
-            <th scope="row">{name} <span class="muted">{replicas}</span></th>
-            <td>{gets} <p class="fine">{details}</p></td>
-            <td class="starts" data-tone=start.tone().name() title=why>{start.label()}</td>
-            <td class="figure">{rate}</td>
+            <th scope="row">
+                {text(|it| Some(it.name.clone()))}
+                <span class="muted">{text(|it| (it.replicas > 1).then(|| format!(" ×{}", it.replicas)))}</span>
+            </th>
+            <td>{text(|it| Some(it.gets.clone()))} <p class="fine">{text(|it| Some(it.details.clone()))}</p></td>
+            <td class="starts" data-tone=text(|it| Some(it.start.tone().name().to_owned())) title=text(|it| it.why.clone())>
+                {text(|it| Some(it.start.label()))}
+            </td>
+            <td class="figure">{text(|it| Some(it.rate.clone()))}</td>
         </tr>
     }
 }

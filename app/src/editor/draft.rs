@@ -1,5 +1,7 @@
 //! What the user has typed and chosen, kept in the browser as it changes.
 
+use std::time::Duration;
+
 use leptos::ev;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -75,7 +77,9 @@ impl KeptDraft {
         Effect::new(move || {
             draft.track();
             let is_slow = shelf.read_value().is_slow();
-            if is_slow { browser::after_a_pause(move || kept.store()) } else { kept.store() }
+            // Even a small one waits until the key has been shown.
+            let store = move || kept.store();
+            if is_slow { browser::after_a_pause(store) } else { set_timeout(store, Duration::ZERO) }
         });
         // What waits for a pause must not be lost by leaving first.
         browser::on_window(ev::pagehide, move |_| kept.store());

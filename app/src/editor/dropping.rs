@@ -12,6 +12,7 @@ use super::content::Content;
 use super::draft::Draft;
 use super::files::{Desk, Shown};
 use super::intake::{Intake, Taken, watch_drops};
+use super::later::{self, NOT_FETCHED};
 use crate::parts::{Notice, Prose, Tone};
 use crate::words;
 
@@ -49,6 +50,19 @@ impl Dropper {
         }
         self.is_busy.set(true);
         self.news.set(None);
+        spawn_local(async move {
+            match later::parts().await {
+                _ if self.is_busy.is_disposed() => {}
+                Some(parts) => (parts.take_files)(self, intake),
+                None => {
+                    self.is_busy.set(false);
+                    self.news.set(Some((Tone::Bad, format!("Nothing was added. {NOT_FETCHED}"))));
+                }
+            }
+        });
+    }
+
+    pub fn take(self, intake: Intake) {
         let present = self.desk.job.content.get_untracked();
         spawn_local(async move {
             let taken = intake.take(present).await;

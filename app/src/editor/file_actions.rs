@@ -8,6 +8,7 @@ use slotwise_units::Bytes;
 use super::dropping::Dropper;
 use super::files::{Desk, Shown};
 use super::form::TaskPicker;
+use super::later;
 use crate::parts::{Confirm, Request, ShowMore, TextField};
 use crate::words;
 
@@ -37,8 +38,34 @@ fn is_free(desk: Desk, path: &str, request: Request) -> bool {
 
 #[component]
 pub fn AddFile(desk: Desk, dropper: Dropper) -> impl IntoView {
-    let (open, request, name) =
-        (RwSignal::new(false), Request::default(), RwSignal::new(String::new()));
+    let open = RwSignal::new(false);
+    let (files, folder) = (NodeRef::<html::Input>::new(), NodeRef::<html::Input>::new());
+    let pick = Callback::new(move |whole_folder: bool| {
+        if let Some(input) = if whole_folder { folder } else { files }.get_untracked() {
+            input.set_webkitdirectory(whole_folder);
+            input.click();
+        }
+    });
+    let picked = move |input: NodeRef<html::Input>| {
+        open.set(false);
+        input.get_untracked().inspect(|input| dropper.pick(input));
+    };
+    view! {
+        <button class="add-file" on:click=move |_| open.set(true)>"+ File"</button>
+        <input type="file" multiple hidden node_ref=files on:change=move |_| picked(files) />
+        <input type="file" hidden node_ref=folder on:change=move |_| picked(folder) />
+        {later::dialog(open, move |parts| (parts.add_file)(desk, open, pick))}
+    }
+}
+
+/// `pick` asks for files from the disk, or for a whole folder.
+pub fn add_file_dialog(desk: Desk, open: RwSignal<bool>, pick: Callback<bool>) -> AnyView {
+    let (request, name) = (Request::default(), RwSignal::new(String::new()));
+    Effect::new(move || {
+        if open.get() {
+            name.set(likely_name(desk));
+        }
+    });
     let on_confirm = Callback::new(move |()| {
         let path = name.get_untracked().trim().to_owned();
         if is_free(desk, &path, request) {
@@ -47,35 +74,18 @@ pub fn AddFile(desk: Desk, dropper: Dropper) -> impl IntoView {
             open.set(false);
         }
     });
-    let (files, folder) = (NodeRef::<html::Input>::new(), NodeRef::<html::Input>::new());
-    let pick = move |input: NodeRef<html::Input>, whole_folder: bool| {
-        if let Some(input) = input.get_untracked() {
-            input.set_webkitdirectory(whole_folder);
-            input.click();
-        }
-    };
-    let picked = move |input: NodeRef<html::Input>| {
-        open.set(false);
-        input.get_untracked().inspect(|input| dropper.pick(input));
-    };
-    let begin = move |_| {
-        name.set(likely_name(desk));
-        open.set(true);
-    };
     view! {
-        <button class="add-file" on:click=begin>"+ File"</button>
-        <input type="file" multiple hidden node_ref=files on:change=move |_| picked(files) />
-        <input type="file" hidden node_ref=folder on:change=move |_| picked(folder) />
         <Confirm open title="Add a file" action="Create the file" request on_confirm>
             <TextField label="File name" value=name placeholder="train.py" required=true />
             <div class="from-disk">
                 <span>"Or take what you have:"</span>
-                <button class="button small" type="button" on:click=move |_| pick(files, false)>"Choose files…"</button>
-                <button class="button small" type="button" on:click=move |_| pick(folder, true)>"Choose a folder…"</button>
+                <button class="button small" type="button" on:click=move |_| pick.run(false)>"Choose files…"</button>
+                <button class="button small" type="button" on:click=move |_| pick.run(true)>"Choose a folder…"</button>
                 <p class="fine">"You can also drop them on the editor. A job's own folder opens as a new draft."</p>
             </div>
         </Confirm>
     }
+    .into_any()
 }
 
 /// Above a file's text: where it goes, and what can be done with it.

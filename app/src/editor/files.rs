@@ -3,15 +3,15 @@
 use leptos::prelude::*;
 use slotwise_spec::Format;
 use slotwise_spec::folder::ESSENTIAL_FILES;
+use slotwise_units::Arrange;
 use web_sys::{ScrollIntoViewOptions, ScrollLogicalPosition};
 
 use super::codemirror::{Handle, TextBox};
 use super::content::in_a_text_box;
 use super::dropping::{DropNotice, Dropper};
-use super::file_actions::{AddFile, FileBar, StoredFiles};
-use super::form::FormPanel;
+use super::file_actions::AddFile;
 use super::job::Job;
-use super::parameters::ParameterPanel;
+use super::later;
 use super::text::{JobProblems, JobText};
 use crate::words;
 
@@ -51,7 +51,7 @@ impl Desk {
         let paths = Memo::new(move |_| {
             let texts = job.content.read().texts(format.get());
             let mut paths: Vec<String> = texts.keys().cloned().collect();
-            paths.sort_by_key(|path| {
+            paths.arrange_by_key(|path| {
                 (!ESSENTIAL_FILES.contains(&path.as_str()), path.starts_with('.'))
             });
             paths
@@ -87,14 +87,14 @@ pub fn Files(job: Job, handle: Handle) -> impl IntoView {
     let dropper = Dropper::new(desk);
     let panel = Memo::new(move |_| desk.panel.get().filter(|_| desk.shows_job()));
     let above = move || match panel.get()? {
-        Panel::Form => Some(view! { <FormPanel desk /> }.into_any()),
-        Panel::Parameters => Some(view! { <ParameterPanel job /> }.into_any()),
+        Panel::Form => Some(later::show(move |parts| (parts.form)(desk))),
+        Panel::Parameters => Some(later::show(move |parts| (parts.parameters)(job))),
     };
     let around = move || match desk.shown.get() {
         Shown::Text => None,
         Shown::Rendered => Some(view! { <Rendered job /> }.into_any()),
-        Shown::File(path) => Some(view! { <FileBar desk path /> }.into_any()),
-        Shown::Stored => Some(view! { <StoredFiles desk /> }.into_any()),
+        Shown::File(path) => Some(later::show(move |parts| (parts.file_bar)(desk, path.clone()))),
+        Shown::Stored => Some(later::show(move |parts| (parts.stored_files)(desk))),
     };
     // Another draft starts with no history, or an undo would write the last one's text over it.
     let hidden = Signal::derive(move || desk.shown.get() != Shown::Text);

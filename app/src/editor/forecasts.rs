@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use leptos::prelude::*;
+use slotwise_api::from_json;
 use wasm_bindgen::prelude::*;
 
 use super::codemirror::to_json;
@@ -59,7 +60,7 @@ impl Forecasts {
         let (outlook, set_outlook) = signal(None);
         let (found, set_found) = signal(Found::default());
         let (has_failed, set_failed) = signal(false);
-        let heard = Closure::new(move |json: String| match serde_json::from_str(&json) {
+        let heard = Closure::new(move |json: String| match from_json(&json) {
             Ok(Answer::Outlook { demand, outlook }) => {
                 set_outlook.set(Some((demand, Arc::from(outlook))));
             }

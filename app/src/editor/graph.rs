@@ -5,15 +5,14 @@ use slotwise_plan::TaskPreview;
 use slotwise_spec::{InputSource, Task};
 
 use super::job::Job;
+use super::outlook::Steady;
 use super::start::Start;
 use crate::parts::{GraphNode, TaskGraph};
 
 #[component]
 pub fn GraphCard(job: Job) -> impl IntoView {
     let nodes = Memo::new(move |_| {
-        let Some((demand, outlook)) = job.demand.get().zip(job.outlook.get()) else {
-            return Vec::new();
-        };
+        let Some(Steady { demand, outlook, .. }) = job.steady.get() else { return Vec::new() };
         demand.job.tasks.iter().zip(&outlook.preview.tasks).map(node).collect::<Vec<_>>()
     });
     view! {

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use gloo_net::http::Request as Fetch;
 use serde::Deserialize;
-use slotwise_api::{Client, Error, MAX_JOB_FOLDER, Request, Response, StoredFile, Transport};
+use slotwise_api::{
+    Client, Error, MAX_JOB_FOLDER, Request, Response, StoredFile, Transport, from_json,
+};
 use slotwise_spec::folder::{
     ENTRY_OVERHEAD, ESSENTIAL_FILES, JOB_FILES, MAX_LISTED_FILES, TabRoom, as_text, check_path,
     is_job,
@@ -12,7 +14,7 @@ use slotwise_spec::folder::{
 use slotwise_spec::limits::{MAX_EXPANDED_BYTES, MAX_SPEC_BYTES};
 use slotwise_spec::yaml::quoted;
 use slotwise_spec::{Format, LineIndex, decode, format_of};
-use slotwise_units::Bytes;
+use slotwise_units::{Arrange, Bytes, Gather};
 use wasm_bindgen::prelude::*;
 
 use super::content::{Content, in_a_text_box};
@@ -119,7 +121,7 @@ impl Intake {
     pub async fn take(&self, present: Content) -> Result<Taken, String> {
         let listing = self.list(MAX_LISTED_FILES).await.map_err(unreadable)?.as_string();
         let listing: Listing =
-            serde_json::from_str(&listing.unwrap_or_default()).map_err(|it| it.to_string())?;
+            from_json(&listing.unwrap_or_default()).map_err(|it| it.to_string())?;
         let own = self.job_file(&listing).await?;
         let Listing { folder, mut files, ignored } = listing;
         let mut taken = Taken { ignored, ..Taken::default() };
@@ -150,7 +152,7 @@ impl Intake {
         let mut room = TabRoom::default();
         job.files.values().for_each(|text| room.take(Bytes(text.len() as u64)));
         let mut files: Vec<_> = files.into_iter().collect();
-        files.sort_by_cached_key(|(path, _)| TabRoom::claim(&job.text, path));
+        files.arrange_by_cached_key(|(path, _)| TabRoom::claim(&job.text, path));
         let mut rest = Vec::new();
         for (position, (path, size)) in files.into_iter().enumerate() {
             let name = format!("{prefix}{path}");
@@ -192,11 +194,13 @@ impl Intake {
         let archive = self.archive(paths.clone()).await.map_err(unreadable)?;
         let mut stored =
             Client::new(Upload(archive)).store_files().await.map_err(|it| it.to_string())?;
-        let named = |(position, path): (usize, String)| {
-            Some((format!("{prefix}{path}"), stored.remove(&position.to_string())?))
-        };
-        let all: Option<_> = paths.into_iter().enumerate().map(named).collect();
-        all.ok_or_else(|| "the server did not get every file; try again".to_owned())
+        let mut all = BTreeMap::new();
+        for (position, path) in paths.into_iter().enumerate() {
+            let file = stored.remove(&position.to_string());
+            let file = file.ok_or("the server did not get every file; try again")?;
+            all.insert(format!("{prefix}{path}"), file);
+        }
+        Ok(all)
     }
 }
 
@@ -216,7 +220,7 @@ fn within_limits(job: &Content, new: &BTreeMap<String, Bytes>, prefix: &str) -> 
     let texts = job.files.iter().map(|(path, text)| (path.clone(), Bytes(text.len() as u64)));
     let stored = job.stored.iter().map(|(path, file)| (path.clone(), file.size_bytes));
     let new = new.iter().map(|(path, size)| (format!("{prefix}{path}"), *size));
-    let all: BTreeMap<_, _> = texts.chain(stored).chain(new).collect();
+    let all: BTreeMap<_, _> = texts.chain(stored).chain(new).gather();
     if all.len() > MAX_LISTED_FILES {
         return Err(format!("that is more than the limit of {MAX_LISTED_FILES} files. {ADVICE}"));
     }

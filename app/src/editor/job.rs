@@ -12,7 +12,7 @@ use super::content::Content;
 use super::draft::KeptDraft;
 use super::forecasts::Forecasts;
 use super::hints::Advice;
-use super::outlook::{self, Demand};
+use super::outlook::{self, Demand, Steady};
 use super::problems::{self, Problem};
 use super::{history, templates};
 use crate::clock::Clock;
@@ -36,8 +36,12 @@ pub struct Job {
     /// These two are of the last text that could be previewed.
     pub demand: Memo<Option<Arc<Demand>>>,
     pub outlook: Memo<Option<Arc<Outlook>>>,
+    /// The same two, for what draws start times. See [`outlook::steady`].
+    pub steady: Memo<Option<Steady>>,
     /// Whether that is the text as it is now.
     pub is_fresh: Memo<bool>,
+    /// For what marks places in the text: it is never of another text, even for a moment.
+    pub fresh_outlook: Memo<Option<Arc<Outlook>>>,
     pub lacks_start_times: Memo<bool>,
     /// Goes up whenever the draft changes in a way that a suggestion depends on.
     pub question: Memo<u32>,
@@ -59,28 +63,30 @@ impl Job {
         let names =
             StoredValue::new(pools.iter().map(|pool| pool.name.clone()).collect::<Vec<_>>());
         let usual = usual.name.clone();
-        let pool_name = Memo::new(move |_| {
+        let pool_name = detached(Memo::new(move |_| {
             let wanted = [draft.read().pool.clone(), named_pool.get().map(PoolName::from)];
             let names = names.read_value();
             wanted.into_iter().flatten().find(|name| names.contains(name)).unwrap_or(usual.clone())
-        });
+        }));
         let forecasts = Forecasts::start();
         let live = LivePool::relay(pool_name.into(), None, move |event| forecasts.pass_on(event));
-        let team = Memo::new(move |_| {
+        let team = detached(Memo::new(move |_| {
             let pool = live.pool.read();
             let teams = &pool.as_ref().filter(|pool| pool.terms.pool == pool_name.get())?.teams;
             let chosen = teams.iter().find(|team| draft.read().team.as_ref() == Some(&team.name));
             chosen.or(teams.first()).cloned()
-        });
+        }));
 
-        let history = history::of(Memo::new(move |before| match &checked.read().workflow {
+        let named = Memo::new(move |before| match &checked.read().workflow {
             Some(job) => Some(HistoryOf { team: team.get()?.name, name: job.name.clone() }),
             None => before.cloned().flatten(),
-        }));
+        });
+        let history = history::of(detached(named));
         let submission = Memo::new(move |_| {
             let team = team.get()?.id;
-            let (user, budget) =
-                live.pool.read().as_ref().map(|pool| (Some(pool.user), pool.budget(team)))?;
+            let pool = live.pool.read();
+            let pool = pool.as_ref().filter(|pool| pool.terms.pool == pool_name.get())?;
+            let (user, budget) = (Some(pool.user), pool.budget(team));
             let submission =
                 Submission { user, budget, ..Submission::new(team, draft.read().priority) };
             Some(submission.with_history(&history.read(), checked.read().workflow.as_ref()?))
@@ -100,8 +106,9 @@ impl Job {
         });
 
         let advice = RwSignal::new(Advice::default());
+        let fresh_outlook = Memo::new(move |_| outlook.get().filter(|_| is_fresh.get()));
         let problems = Memo::new(move |_| {
-            let outlook = outlook.get().filter(|_| is_fresh.get());
+            let outlook = fresh_outlook.get();
             let preview = outlook.as_ref().map(|outlook| &outlook.preview);
             problems::find(
                 &content.read().text,
@@ -123,9 +130,11 @@ impl Job {
             advice,
             forecasts,
             demand,
-            outlook,
+            outlook: detached(outlook),
+            steady: detached(outlook::steady(demand, outlook, lacks_start_times)),
             is_fresh,
-            lacks_start_times,
+            fresh_outlook,
+            lacks_start_times: detached(lacks_start_times),
             question,
             problems,
         };
@@ -147,4 +156,13 @@ impl Job {
             now: clock.now(),
         })
     }
+}
+
+/// Follows `memo` a moment later, though before the browser does anything else. Leptos visits what
+/// may depend on a change once for each path to it, which from the draft to the cards came to
+/// thousands of visits at every key. No path leads through this unless its value has changed.
+fn detached<T: Clone + PartialEq + Send + Sync + 'static>(memo: Memo<T>) -> Memo<T> {
+    let (copy, set_copy) = signal(memo.get_untracked());
+    Effect::new(move || set_copy.set(memo.get()));
+    Memo::new(move |_| copy.get())
 }

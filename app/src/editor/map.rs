@@ -1,12 +1,12 @@
 //! The nodes and GPUs that the job would get, among the rest of the pool.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use leptos::prelude::*;
 use slotwise_plan::NodeUsage;
 use slotwise_scheduler::Verdict;
-use slotwise_units::{GpuUuid, NodeName, PlatformName};
+use slotwise_units::{Arrange, Gather, GpuUuid, NodeName, PlatformName};
 
 use super::job::Job;
 use super::overview::{Glance, Overview, glances};
@@ -45,15 +45,16 @@ pub fn MapCard(job: Job) -> impl IntoView {
         pool.read().as_ref().map(|pool| glances(&pool.scheduler)).unwrap_or_default()
     });
     let is_large = Memo::new(move |_| nodes.read().len() > SMALL_POOL);
-    let shares = Memo::new(move |_| job.outlook.get().map(|it| shares(&it)).unwrap_or_default());
-    let yours = Memo::new(move |_| shares.read().keys().cloned().collect::<BTreeSet<_>>());
+    let shares =
+        Memo::new(move |_| job.steady.get().map(|it| shares(&it.outlook)).unwrap_or_default());
+    let yours = Memo::new(move |_| shares.read().keys().cloned().collect::<Vec<_>>());
     let platforms = Memo::new(move |_| {
-        let outlook = job.outlook.get();
-        let tasks = outlook.iter().flat_map(|outlook| &outlook.preview.tasks);
+        let steady = job.steady.get();
+        let tasks = steady.iter().flat_map(|steady| &steady.outlook.preview.tasks);
         // It is the tasks with GPUs that a reader looks for room for.
         let most = tasks.clone().map(|task| task.resources.gpus).max();
         let largest = tasks.filter(|task| Some(task.resources.gpus) == most);
-        largest.map(|task| task.platform.clone()).collect::<BTreeSet<_>>()
+        largest.map(|task| task.platform.clone()).distinct()
     });
     let sought = RwSignal::new(String::new());
     let ordered = Memo::new(move |_| {
@@ -108,7 +109,7 @@ pub fn MapCard(job: Job) -> impl IntoView {
 fn shares(Outlook { preview, at, .. }: &Outlook) -> BTreeMap<NodeName, Share> {
     let mut tasks: Vec<_> = preview.tasks.iter().collect();
     // A node or a GPU that two tasks get in turn is shown as the first has it.
-    tasks.sort_by_key(|task| task.starts_in_s);
+    tasks.arrange_by_key(|task| task.starts_in_s);
     let mut shares = BTreeMap::<_, Share>::new();
     for task in tasks {
         let cell = if task.verdict == Verdict::Now { Cell::YoursNow } else { Cell::YoursLater };
@@ -130,11 +131,11 @@ fn shares(Outlook { preview, at, .. }: &Outlook) -> BTreeMap<NodeName, Share> {
 }
 
 /// A small pool keeps its order, so that rows stay put as the user types. In a large one the job's
-/// own nodes come first, and then those of its platforms that have the most free.
+/// own nodes come first, and then those of its platforms that have the most free. `yours` is sorted.
 fn in_order(
     nodes: &[Glance],
-    yours: &BTreeSet<NodeName>,
-    platforms: &BTreeSet<Option<PlatformName>>,
+    yours: &[NodeName],
+    platforms: &[Option<PlatformName>],
     sought: &str,
 ) -> Vec<NodeName> {
     let mut ordered: Vec<_> = nodes.iter().collect();
@@ -144,9 +145,9 @@ fn in_order(
         ordered.retain(|node| {
             has(node.name.as_str()) || node.platform.as_ref().is_some_and(|it| has(it.as_str()))
         });
-        ordered.sort_by_cached_key(|node| {
+        ordered.arrange_by_cached_key(|node| {
             Reverse((
-                yours.contains(&node.name),
+                yours.binary_search(&node.name).is_ok(),
                 platforms.contains(&node.platform),
                 node.free_gpus,
             ))

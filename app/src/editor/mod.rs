@@ -18,6 +18,7 @@ mod hints;
 mod history;
 mod intake;
 mod job;
+mod later;
 mod map;
 mod menus;
 pub mod opening;
@@ -56,6 +57,8 @@ use timeline::TimelineCard;
 use toolbar::Toolbar;
 use verdict::VerdictCard;
 
+use crate::browser;
+
 /// `pools` is not empty.
 #[component]
 fn Workbench(pools: Vec<PoolSummary>) -> impl IntoView {
@@ -87,8 +90,19 @@ fn PreviewColumn(job: Job, handle: Handle) -> impl IntoView {
         }
     };
     let is_outdated = move || !job.is_fresh.get();
+    // Most text is broken for a moment as it is typed. Fading at once would flicker, and have the
+    // browser style and paint the whole column at such a key.
+    let is_faded = RwSignal::new(false);
+    Effect::new(move || match is_outdated() {
+        true => browser::after_a_pause(move || is_faded.set(true)),
+        false => is_faded.set(false),
+    });
+    let awaited = Memo::new(move |_| awaited());
     view! {
-        <aside class="outlook" aria-label="Preview" tabindex="0" class:outdated=is_outdated data-awaits=awaited>
+        <aside
+            class="outlook" aria-label="Preview" tabindex="0"
+            class:outdated=is_outdated class:faded=is_faded data-awaits=move || awaited.get()
+        >
             <VerdictCard job />
             <SoonerCard job handle />
             <SizingCard job />

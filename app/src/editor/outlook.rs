@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use slotwise_plan::{Submission, fit, rooms};
+use slotwise_scheduler::Verdict;
 use slotwise_spec::Workflow;
 use slotwise_units::PoolName;
 
@@ -67,4 +68,32 @@ pub fn of(
         Some(Arc::new(Outlook { preview, rooms, at }))
     });
     (outlook, Memo::new(move |_| foreseen.read().is_none() && !forecasts.has_failed.get()))
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Steady {
+    pub demand: Arc<Demand>,
+    pub outlook: Arc<Outlook>,
+    pub lacks_start_times: bool,
+}
+
+/// While the same tasks go on waiting, the last forecast stays until the next has come. The map, the
+/// graph and the timeline would otherwise be drawn twice at each key, the first time nearly empty.
+pub fn steady(
+    demand: Memo<Option<Arc<Demand>>>,
+    outlook: Memo<Option<Arc<Outlook>>>,
+    lacks_start_times: Memo<bool>,
+) -> Memo<Option<Steady>> {
+    Memo::new(move |before: Option<&Option<Steady>>| {
+        let (demand, outlook) = demand.get().zip(outlook.get())?;
+        let next = Steady { demand, outlook, lacks_start_times: lacks_start_times.get() };
+        let waits = next.lacks_start_times && next.outlook.preview.verdict == Verdict::Later;
+        let is_alike = |before: &Steady| {
+            let [old, new] = [before, &next].map(|it| &it.outlook.preview);
+            let mut pairs = old.tasks.iter().zip(&new.tasks);
+            (&old.pool, old.tasks.len()) == (&new.pool, new.tasks.len())
+                && pairs.all(|(old, new)| old.verdict == new.verdict && old.name == new.name)
+        };
+        before.cloned().flatten().filter(|before| waits && is_alike(before)).or(Some(next))
+    })
 }

@@ -1,6 +1,6 @@
 //! A large pool at a glance: a small square for each node, platform by platform.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use leptos::prelude::*;
@@ -69,7 +69,7 @@ fn square(path: &mut String, position: usize, columns: usize) {
 
 /// `yours` has the nodes that the job would get.
 #[component]
-pub fn Overview(nodes: Memo<Vec<Glance>>, yours: Memo<BTreeSet<NodeName>>) -> impl IntoView {
+pub fn Overview(nodes: Memo<Vec<Glance>>, yours: Memo<Vec<NodeName>>) -> impl IntoView {
     let block = move |(platform, block): (Option<PlatformName>, Block), columns: usize| {
         let Block { nodes, paths, gpus, free_gpus } = block;
         let free = (gpus > 0).then(|| format!(" · {}", free_of(free_gpus, gpus)));

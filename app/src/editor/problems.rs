@@ -8,6 +8,7 @@ use serde::Serialize;
 use slotwise_plan::{Field, Preview};
 use slotwise_scheduler::Verdict;
 use slotwise_spec::{Checked, Diagnostic, LineIndex, Severity, Span, TaskSpans};
+use slotwise_units::Arrange;
 
 use crate::parts::{Icon, Prose, Tone};
 use crate::words;
@@ -62,7 +63,7 @@ pub fn find(
 /// Errors come first.
 pub fn locate<'a>(text: &str, found: impl IntoIterator<Item = &'a Diagnostic>) -> Vec<Problem> {
     let mut all: Vec<_> = found.into_iter().collect();
-    all.sort_by_key(|diagnostic| (diagnostic.severity, diagnostic.span));
+    all.arrange_by_key(|diagnostic| (diagnostic.severity, diagnostic.span));
     let index = LineIndex::new(text);
     all.into_iter().take(MOST_SHOWN).map(|diagnostic| problem(&index, diagnostic)).collect()
 }

@@ -6,6 +6,7 @@ use slotwise_units::{TeamName, UserName};
 
 use super::draft::{KeptDraft, Origin};
 use super::job::Job;
+use super::later;
 use crate::api;
 use crate::parts::{Confirm, Copyable, Dialog, Request, TextField};
 
@@ -52,31 +53,55 @@ pub fn SharedBy(
     let leads =
         user.teams.iter().any(|own| Some(&own.name) == team.as_ref() && own.role == Role::Lead);
     let may_withdraw = user.admin || leads || user.name == author;
-    let (open, request) = (RwSignal::new(false), Request::default());
+    let (open, link) = (RwSignal::new(false), Withdrawal { kept, id });
+    view! {
+        <span class="origin">{format!("Shared by {author}")}</span>
+        <button class="button" hidden=!may_withdraw on:click=move |_| open.set(true)>"Withdraw…"</button>
+        {later::dialog(open, move |parts| (parts.withdraw)(link.clone(), open))}
+    }
+}
+
+/// A link, and the draft that was opened from it.
+#[derive(Clone)]
+pub struct Withdrawal {
+    kept: KeptDraft,
+    id: String,
+}
+
+pub fn withdraw_dialog(Withdrawal { kept, id }: Withdrawal, open: RwSignal<bool>) -> AnyView {
+    let request = Request::default();
     let on_confirm = Callback::new(move |()| {
         let id = id.clone();
         let call = async move { api::client().withdraw_share(&id).await };
         request.send(call, move |()| kept.change(|draft| draft.origin = None));
     });
     view! {
-        <span class="origin">{format!("Shared by {author}")}</span>
-        <button class="button" hidden=!may_withdraw on:click=move |_| open.set(true)>"Withdraw…"</button>
         <Confirm open title="Withdraw the link?" action="Withdraw the link" danger=true request on_confirm>
             <p>"It stops working for everyone. You keep this copy as a draft."</p>
         </Confirm>
     }
+    .into_any()
 }
 
 #[component]
 pub fn ShareButton(job: Job) -> impl IntoView {
-    let (open, request) = (RwSignal::new(false), Request::default());
+    let open = RwSignal::new(false);
+    view! {
+        <button class="button" disabled=move || job.team.read().is_none() on:click=move |_| open.set(true)>"Share"</button>
+        {later::dialog(open, move |parts| (parts.share)(job, open))}
+    }
+}
+
+pub fn share_dialog(job: Job, open: RwSignal<bool>) -> AnyView {
+    let request = Request::default();
     // Sharing what has not changed gives the same link again.
     let last = RwSignal::new(None::<(Submission, ShareLink)>);
     let present = move || Submission { pool: Some(job.pool_name.get_untracked()), ..snapshot(job) };
-    let begin = move |_| {
-        last.update(|last| *last = last.take().filter(|(shared, _)| *shared == present()));
-        open.set(true);
-    };
+    Effect::new(move || {
+        if open.get() {
+            last.update(|last| *last = last.take().filter(|(shared, _)| *shared == present()));
+        }
+    });
     let share = move |_| {
         let job = present();
         let call = async move { api::client().share(&job).await.map(|link| (job, link)) };
@@ -98,7 +123,6 @@ pub fn ShareButton(job: Job) -> impl IntoView {
         })
     };
     view! {
-        <button class="button" disabled=move || job.team.read().is_none() on:click=begin>"Share"</button>
         <Dialog open title="Share this draft">
             <p>
                 "Anyone in team " <b>{move || team_name(job)}</b>
@@ -112,10 +136,10 @@ pub fn ShareButton(job: Job) -> impl IntoView {
             {request.notice()}
         </Dialog>
     }
+    .into_any()
 }
 
-#[component]
-pub fn PublishDialog(job: Job, open: RwSignal<bool>) -> impl IntoView {
+pub fn publish_dialog(job: Job, open: RwSignal<bool>) -> AnyView {
     let (name, note) = (RwSignal::new(String::new()), RwSignal::new(String::new()));
     let (request, existing) = (Request::default(), RwSignal::new(Vec::<TemplateVersion>::new()));
     let listing = Request::default();
@@ -160,4 +184,5 @@ pub fn PublishDialog(job: Job, open: RwSignal<bool>) -> impl IntoView {
             <TextField label="Note" value=note help="What it is for, or what has changed." />
         </Confirm>
     }
+    .into_any()
 }

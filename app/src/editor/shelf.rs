@@ -5,7 +5,8 @@
 //! under a new id, so neither loses its work.
 
 use serde::{Deserialize, Serialize};
-use slotwise_units::{Timestamp, UserName};
+use slotwise_api::from_json;
+use slotwise_units::{Arrange, Timestamp, UserName};
 
 use super::draft::Draft;
 use crate::browser::Storage;
@@ -36,7 +37,7 @@ impl Shelf {
     /// With the draft that this tab had open, or else the latest.
     pub fn open(user: &UserName) -> (Self, Option<Draft>) {
         let prefix = format!("slotwise.drafts/{user}/");
-        let own = Storage::Tab.get(&prefix).and_then(|json| serde_json::from_str(&json).ok());
+        let own = Storage::Tab.get(&prefix).and_then(|json| from_json(&json).ok());
         let (tab, open): (InTab, Option<Draft>) = own.unwrap_or_default();
         let shelf = Self { prefix, is_behind: tab.is_ours, tab, last_bytes: 0 };
         let open = open.or_else(|| shelf.all().into_iter().next());
@@ -106,7 +107,7 @@ impl Shelf {
         let mut all: Vec<_> = keys.filter_map(|key| self.lasting(&key)).collect();
         all.retain(|draft| self.tab.unsaved.iter().all(|newer| newer.id != draft.id));
         all.extend(self.tab.unsaved.iter().cloned());
-        all.sort_by_key(|draft| std::cmp::Reverse(draft.saved_at));
+        all.arrange_by_key(|draft| std::cmp::Reverse(draft.saved_at));
         all
     }
 
@@ -120,7 +121,7 @@ impl Shelf {
     }
 
     fn lasting(&self, key: &str) -> Option<Draft> {
-        serde_json::from_str(&Storage::Lasting.get(key)?).ok()
+        from_json(&Storage::Lasting.get(key)?).ok()
     }
 }
 

@@ -25,7 +25,7 @@ pub fn JobText(job: Job, handle: Handle, #[prop(into)] hidden: Signal<bool>) -> 
         })
     };
     let hints = Memo::new(move |_| {
-        let outlook = job.outlook.get().filter(|_| job.is_fresh.get())?;
+        let outlook = job.fresh_outlook.get()?;
         let (content, checked, advice) =
             (job.content.read(), job.checked.read(), job.advice.read());
         let time = |wait| start::time_of_day(outlook.at, wait);

@@ -4,10 +4,11 @@ use leptos::prelude::*;
 use slotwise_plan::Preview;
 use slotwise_scheduler::Verdict;
 use slotwise_spec::Workflow;
-use slotwise_units::Seconds;
+use slotwise_units::{Arrange, Seconds};
 
 use super::graph::producers;
 use super::job::Job;
+use super::outlook::Steady;
 use super::start::{about, time_of_day};
 use crate::parts::ShowMore;
 
@@ -59,7 +60,7 @@ impl Timeline {
             let lane = &mut lanes[task.group.position()];
             lane.ready = lane.ready.max(ready);
         }
-        lanes.sort_by_key(|lane| (lane.start.is_none(), lane.start));
+        lanes.arrange_by_key(|lane| (lane.start.is_none(), lane.start));
 
         let last = |end: fn(&Lane) -> Option<Seconds>| {
             lanes.iter().try_fold(Seconds::ZERO, |last, lane| Some(last.max(end(lane)?)))
@@ -79,19 +80,20 @@ impl Timeline {
 #[component]
 pub fn TimelineCard(job: Job) -> impl IntoView {
     let timeline = Memo::new(move |_| {
-        let (demand, outlook) = job.demand.get().zip(job.outlook.get())?;
+        let Steady { demand, outlook, .. } = job.steady.get()?;
         let can_run = outlook.preview.verdict != Verdict::Never;
         can_run.then(|| Timeline::of(&demand.job, &outlook.preview))
     });
     let shown = RwSignal::new(GROUPS_SHOWN);
     let total = Signal::derive(move || timeline.read().as_ref().map_or(0, |it| it.lanes.len()));
+    let is_pending = Memo::new(move |_| job.steady.get().is_some_and(|it| it.lacks_start_times));
     let lanes = move || {
-        let (timeline, is_pending) = (timeline.read(), job.lacks_start_times.get());
+        let (timeline, is_pending) = (timeline.read(), is_pending.get());
         let Timeline { lanes, span, .. } = timeline.as_ref()?;
         Some(lanes.iter().take(shown.get()).map(|it| lane(it, *span, is_pending)).collect_view())
     };
     let words = Memo::new(move |_| {
-        let (at, timeline) = (job.outlook.get()?.at, timeline.read());
+        let (at, timeline) = (job.steady.get()?.outlook.at, timeline.read());
         let timeline = timeline.as_ref().filter(|timeline| !timeline.span.is_zero())?;
         let time = |wait| time_of_day(at, wait);
         let likely = timeline.likely_end.map(|end| format!("likely end {}", time(end)));

@@ -6,9 +6,10 @@ use slotwise_units::Priority;
 
 use super::draft::KeptDraft;
 use super::job::Job;
+use super::later;
 use super::menus::{DraftMenu, TemplateMenu};
 use super::opening::{Opener, OriginNote};
-use super::sharing::{PublishDialog, ShareButton};
+use super::sharing::ShareButton;
 use super::submit::Submitter;
 use crate::parts::{Notice, Picker, PoolPicker, Tone};
 use crate::words;
@@ -33,7 +34,7 @@ pub fn Toolbar(job: Job, pools: Vec<PoolSummary>, submitter: Submitter) -> impl 
         </div>
         <Opener kept />
         <NotSaved kept />
-        <PublishDialog job open=publishing />
+        {later::dialog(publishing, move |parts| (parts.publish)(job, publishing))}
     }
 }
 

@@ -1,12 +1,12 @@
 //! The values that completion takes from the pool and the user's account, each with what it stands for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use slotwise_api::{CredentialKind, CredentialView};
 use slotwise_plan::{PlatformTerms, short_model_name};
 use slotwise_scheduler::Node;
 use slotwise_spec::{Completion, Live};
-use slotwise_units::PoolName;
+use slotwise_units::{Gather, PoolName};
 
 use crate::pool::Pool;
 use crate::words::{self, count};
@@ -47,7 +47,7 @@ impl Known<'_> {
 }
 
 fn plain<'a>(names: impl Iterator<Item = &'a str>, detail: &str) -> Vec<Completion> {
-    let names: BTreeSet<_> = names.collect();
+    let names = names.distinct();
     names.into_iter().map(|name| Completion::value(name, detail)).collect()
 }
 
@@ -101,7 +101,7 @@ fn models(pool: &Pool) -> Vec<Completion> {
             tally.entry(gpu.model.as_str()).and_modify(|(free, ..)| *free += 1);
         }
     }
-    let models = tally.keys().copied().collect();
+    let models = tally.keys().copied().gather();
     let mut offered = Vec::new();
     for (model, (free, all, memory)) in tally {
         let memory = memory.map(|size| format!(", with {}", words::size(size))).unwrap_or_default();

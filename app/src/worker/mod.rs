@@ -9,6 +9,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use js_sys::{Date, Function, Promise};
+use slotwise_api::from_json;
 use slotwise_units::Timestamp;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
@@ -72,18 +73,18 @@ impl Worker {
         let mut state = self.state.borrow_mut();
         match topic {
             messages::QUESTION => {
-                let question: Question = serde_json::from_str(json)?;
+                let question: Question = from_json(json)?;
                 state.now = question.now;
                 state.question = Some(Rc::new(question));
                 self.wake(&mut state);
             }
             messages::POOL => {
                 let State { pool, now, .. } = &mut *state;
-                pool::take(pool, serde_json::from_str(json)?, |time| *now = time);
+                pool::take(pool, from_json(json)?, |time| *now = time);
                 self.wake_when_rested(&mut state);
             }
             messages::TIME => {
-                state.now = serde_json::from_str(json)?;
+                state.now = from_json(json)?;
                 self.wake_when_rested(&mut state);
             }
             _ => {}

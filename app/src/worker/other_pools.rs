@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gloo_net::http::Request;
-use slotwise_api::{PoolState, paths};
+use slotwise_api::{PoolState, from_json, paths};
 use slotwise_plan::{Submission, Venue};
 use slotwise_units::{PoolName, Seconds, Timestamp};
 use wasm_bindgen_futures::spawn_local;
@@ -60,5 +60,5 @@ async fn refresh(worker: Rc<Worker>, names: Vec<PoolName>) {
 /// the sign-in page when a session has ended.
 async fn fetch(name: &PoolName) -> Option<Pool> {
     let body = Request::get(&paths::pool_state(name)).send().await.ok()?.text().await.ok()?;
-    serde_json::from_str::<PoolState>(&body).ok().map(Pool::from)
+    from_json::<PoolState>(&body).ok().map(Pool::from)
 }

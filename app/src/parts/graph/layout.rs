@@ -3,6 +3,9 @@
 //! A crowded column is folded, so the drawing's size is bounded whatever the number of tasks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::once;
+
+use slotwise_units::{Arrange, Gather};
 
 pub const BOX_WIDTH: u32 = 168;
 pub const BOX_HEIGHT: u32 = 50;
@@ -93,7 +96,7 @@ pub fn lay_out(tasks: &[Task]) -> Layout {
         task_box.x = column as u32 * COLUMN_STEP;
         task_box.y = columns[column][place].middle - BOX_HEIGHT / 2;
     }
-    boxes.sort_by_key(|task_box| (task_box.x, task_box.y));
+    boxes.arrange_by_key(|task_box| (task_box.x, task_box.y));
     let width = boxes.last().map_or(0, |last| last.x + BOX_WIDTH);
     Layout { boxes, path: path(&columns), width, height }
 }
@@ -149,7 +152,12 @@ fn connect(columns: &mut [Vec<Place>], of_box: usize, from: (usize, usize), to: 
     let mut previous = from.1;
     for places in &mut columns[from.0 + 1..to.0] {
         previous = places.iter().position(|place| place.of_box == of_box).unwrap_or_else(|| {
-            places.push(Place { of_box, is_passing: true, from: [previous].into(), middle: 0 });
+            places.push(Place {
+                of_box,
+                is_passing: true,
+                from: once(previous).gather(),
+                middle: 0,
+            });
             places.len() - 1
         });
     }
@@ -170,7 +178,7 @@ fn stack(columns: &mut [Vec<Place>]) -> u32 {
             sum.checked_div(place.from.len() as u32)
         };
         let mut order: Vec<_> = places.iter().map(pull).zip(0..).collect();
-        order.sort();
+        order.arrange();
         let mut top = (height - height_of(places)) / 2;
         for (_, position) in order {
             let place: &mut Place = &mut places[position];
