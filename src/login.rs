@@ -68,8 +68,12 @@ fn file() -> anyhow::Result<PathBuf> {
     Ok(folders::config()?.join("login.json"))
 }
 
-/// The environment overrides the saved login.
 pub fn connect() -> Result<Api> {
+    current()?.client()
+}
+
+/// The environment overrides the saved login.
+pub fn current() -> Result<Login> {
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let (url, token, ca_file) = match (variable("SLOTWISE_URL"), variable("SLOTWISE_TOKEN")) {
         (Some(url), Some(token)) => (url, token, None),
@@ -86,5 +90,5 @@ pub fn connect() -> Result<Api> {
         }
     };
     let ca_file = variable(CA_FILE_VARIABLE).map(PathBuf::from).or(ca_file);
-    Login { url, token, ca_file }.client()
+    Ok(Login { url, token, ca_file })
 }

@@ -118,6 +118,7 @@ fn every_acknowledged_run_completes_once_when_the_leader_is_killed() {
         await_role(&second, true);
         submit_more();
     });
+    assert_contains(&site.ok(&["resource", "add"]).stdout, &site.url);
     for token in ["admin-token", "metrics-token"] {
         assert_eq!(site.read(&format!("second/{token}")), site.read(&format!("data/{token}")));
     }

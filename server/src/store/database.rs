@@ -35,7 +35,7 @@ pub enum Address {
 
 impl Address {
     pub fn postgres(url: &str) -> Result<Self> {
-        let options: PgConnectOptions = url.parse()?;
+        let options: PgConnectOptions = url.parse().map_err(Error::Unreachable)?;
         Ok(Self::Postgres(Arc::new(options.application_name(APPLICATION))))
     }
 

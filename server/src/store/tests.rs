@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::control::rig::{JOB, Rig};
-use crate::{clock, secrets};
+use crate::secrets;
 
 enum Database {
     Sqlite(TempDir),

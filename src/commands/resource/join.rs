@@ -14,7 +14,7 @@ use slotwise_units::Seconds;
 use super::labels;
 use crate::failure::Result;
 use crate::job_source::assignment;
-use crate::login::Api;
+use crate::login::{self, Api};
 use crate::output::{Output, note};
 use crate::table::{Table, listed, moment, or_dash, row};
 
@@ -63,7 +63,12 @@ pub async fn add(api: &Api, args: AddArgs, output: Output) -> Result {
         labels: args.labels.into_iter().collect(),
         drained: args.drained,
     };
-    let issued = api.create_join_token(&request).await?;
+    let urls = login::current()?.url;
+    let mut issued = api.create_join_token(&request).await?;
+    // The leader knows only its own address, and the node must find its successors too.
+    if urls.contains(',') && issued.server == api.url() {
+        issued.server = urls;
+    }
     let command = match &args.token_file {
         Some(file) => {
             if let Err(error) = save(&issued, file) {
