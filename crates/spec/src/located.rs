@@ -40,7 +40,7 @@ impl<'a> LineIndex<'a> {
 
     pub fn position(&self, offset: usize) -> Position {
         let (line, before) = self.line_up_to(offset);
-        let column = before.trim_start_matches('\u{feff}').chars().count() + 1;
+        let column = visible(before, line == 0).chars().count() + 1;
         Position { line: line + 1, column }
     }
 
@@ -51,7 +51,7 @@ impl<'a> LineIndex<'a> {
         };
         let end = self.lines.get(position.line.max(1)).map_or(self.text.len(), |next| next.byte);
         let line = self.text[start.byte..end].trim_end_matches(['\r', '\n']);
-        let visible = line.trim_start_matches('\u{feff}');
+        let visible = visible(line, start.byte == 0);
         let found = visible.char_indices().nth(position.column.saturating_sub(1));
         start.byte + line.len() - visible.len() + found.map_or(visible.len(), |(at, _)| at)
     }
@@ -97,6 +97,11 @@ impl<'a> LineIndex<'a> {
         let line = self.lines.partition_point(|line| line.byte <= offset) - 1;
         (line, &self.text[self.lines[line].byte..offset])
     }
+}
+
+/// A byte order mark takes no column at the start of a text. Elsewhere a fix must be able to reach it.
+fn visible(line: &str, is_first: bool) -> &str {
+    if is_first { line.trim_start_matches('\u{feff}') } else { line }
 }
 
 /// A problem in a file. Lines and columns count from 1, in characters; the end is exclusive.

@@ -13,6 +13,8 @@ use crate::yaml::Reader;
 pub(super) const RAW_HELP: &str =
     "to keep braces as text, put them between `{% raw %}` and `{% endraw %}`";
 
+const PLAIN_TOKENS: [&str; 2] = ["output", "workflow_id"];
+
 /// The variable, if the error is that a whole variable has no value.
 pub(super) fn undefined_name(error: &Error) -> Option<&str> {
     undefined_expression(error).filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
@@ -104,14 +106,18 @@ fn undefined(
     let message = format!("the template variable {} has no value", quoted(expression));
     let problem = Diagnostic::error("undefined-variable", span, message);
     let Some(name) = undefined_name(error) else { return problem };
+    if PLAIN_TOKENS.contains(&name) {
+        let help =
+            format!("`{{{{{name}}}}}` is filled in later, so it must stand alone in its braces");
+        return problem.with_help(help);
+    }
     let line = reader.parsed_text()[..span.start].rsplit('\n').next().unwrap_or_default();
     let help = if line.trim_start().starts_with('#') {
         format!("Jinja reads comments too; {RAW_HELP}")
     } else {
         format!("add it under `default-values`, or pass `--set {name}=VALUE`")
     };
-    let meant =
-        reader.closest(name, values.keys().map(String::as_str).chain(["output", "workflow_id"]));
+    let meant = reader.closest(name, values.keys().map(String::as_str).chain(PLAIN_TOKENS));
     let fix = meant
         .filter(|_| found.is_some())
         .map(|(meant, _)| Fix::write(Grade::NeedsReview, span, meant));

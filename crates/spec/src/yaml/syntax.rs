@@ -63,15 +63,19 @@ fn not_a_pair(text: &str, line: Span) -> Diagnostic {
     let key = written
         .find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
         .unwrap_or(written.len());
+    if written[..key].chars().count() >= LONGEST_KEY {
+        let message =
+            format!("a key must be shorter than YAML's limit of {LONGEST_KEY} characters");
+        return Diagnostic::error("yaml-syntax", line, message);
+    }
     let rest = written[key..].trim_start_matches([' ', ':', '=']);
     let is_mendable = key > 0
         && !written.starts_with('-')
         && (rest.is_empty() || key + rest.len() < written.len());
-    let fix = is_mendable.then(|| {
-        let edit = Edit::replace(
-            Span::new(line.start + key, line.end - rest.len()),
-            if rest.is_empty() { ":" } else { ": " },
-        );
+    let gap = Span::new(line.start + key, line.end - rest.len());
+    let colon = if rest.is_empty() { ":" } else { ": " };
+    let fix = (is_mendable && text[gap.range()] != *colon).then(|| {
+        let edit = Edit::replace(gap, colon);
         Fix::new(
             Grade::NeedsReview,
             format!("Write `:` and a space after {}", quoted(&written[..key])),
@@ -108,6 +112,7 @@ fn quote_value(text: &str, line: Span) -> Option<Fix> {
     Some(Fix::new(Grade::NeedsReview, "Add the quotes", edits))
 }
 
+const LONGEST_KEY: usize = 1024;
 const NOT_A_PAIR: &str = "this is not a `key: value` line";
 const COLON_IN_VALUE: &str = "a `: ` inside a value reads as the start of another key";
 const UNCLOSED_QUOTE: &str = "a quote is opened and not closed";

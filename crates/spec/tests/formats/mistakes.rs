@@ -1,10 +1,20 @@
 //! Each mistake is blamed on the right text, and its fix mends it.
 
-use slotwise_spec::{Source, apply_safe_fixes};
+use slotwise_spec::{LineIndex, Source, apply_edits, apply_safe_fixes};
 
 use crate::{JOB, TASK, assert_blames, checked, clean, fixed, spec_with, task_with};
 
 const PAIR: &str = "workflow:\n  name: w\n  groups:\n  - name: g\n    tasks:\n    - {name: a, image: x, command: [ls]}\n    - {name: b, image: x, command: [ls]}\n";
+
+#[test]
+fn a_key_for_shared_memory_is_refused_and_not_ignored() {
+    for text in
+        [spec_with("shmSize: 20Gi"), task_with("shmSize: 20Gi"), format!("{JOB}shmSize: 20")]
+    {
+        assert_blames(&text, &["unknown-key shmSize"]);
+        assert_eq!(checked(&text).workflow, None);
+    }
+}
 
 #[test]
 fn mistakes_in_a_resource_spec() {
@@ -120,6 +130,27 @@ fn mistakes_in_a_task() {
             clean(&task_with(mended));
         }
     }
+}
+
+#[test]
+fn a_key_that_is_too_long_for_yaml_is_not_said_to_lack_its_colon() {
+    let found = checked(&format!("{JOB}{}: 1\n", "k".repeat(1100))).diagnostics;
+    assert!(found[0].message.contains("1024 characters") && found[0].fixes.is_empty(), "{found:?}");
+}
+
+#[test]
+fn a_byte_order_mark_on_a_later_line_can_be_removed_by_line_and_column() {
+    let text = format!("{JOB}\u{feff}name: joined\n");
+    let (lines, found) = (LineIndex::new(&text), checked(&text).diagnostics);
+    let edit = lines.edit(&lines.locate(&found[0].fixes[0].edits[0]));
+    assert_eq!(apply_edits(&text, &[edit]), format!("{JOB}name: joined\n"));
+}
+
+#[test]
+fn a_token_inside_an_expression_is_not_offered_as_its_own_fix() {
+    let found = checked(&task_with("args: ['{{ workflow_id + 1 }}']")).diagnostics;
+    let help = found[0].help.as_deref().unwrap_or_default();
+    assert!(help.contains("filled in later") && found[0].fixes.is_empty(), "{found:?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use slotwise_spec::*;
 use slotwise_units::{Bytes, GroupIndex, MilliCpus, MilliGpus, Seconds, TaskIndex};
 
-use crate::{TASK, assert_blames, checked, clean, spec_with};
+use crate::{TASK, assert_blames, checked, clean, spec_with, task_with};
 
 pub const EVERYTHING: &str = include_str!("everything.yaml");
 
@@ -59,6 +59,14 @@ fn a_task_gets_its_named_spec_and_its_words_as_written() {
             }],
         }
     );
+}
+
+#[test]
+fn a_variable_that_looks_like_a_number_stays_as_written() {
+    for value in ["1.9", "3.10", "1e3", "0x1F", "007"] {
+        let task = clean(&task_with(&format!("environment: {{VERSION: {value}}}"))).tasks.remove(0);
+        assert_eq!(task.environment["VERSION"], value);
+    }
 }
 
 #[test]
