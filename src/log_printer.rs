@@ -9,7 +9,7 @@ use slotwise_units::{AttemptId, Bytes};
 
 use crate::login::Api;
 use crate::output::{leave_if_unread, note};
-use crate::table::plain;
+use crate::table::{moment, plain};
 
 const FETCH: Bytes = Bytes::mib(4);
 /// A longer line is printed in parts, rather than held in memory until it ends.
@@ -104,6 +104,9 @@ impl LogPrinter {
                             "attempt {} of {label}, on {}",
                             attempt.id.number, attempt.node
                         ));
+                    }
+                    if let Some(at) = attempt.log_removed_at {
+                        note(format!("the log of {label} was removed on {}", moment(at)));
                     }
                     let prefix = (replicas.len() > 1).then(|| format!("[{label}] "));
                     Source { task: replica.name.clone(), prefix, offset: 0, partial: Vec::new() }

@@ -14,6 +14,7 @@ mod log_printer;
 mod login;
 mod output;
 mod portal;
+mod quantities;
 mod retry;
 mod running_task;
 mod service;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use slotwise_slots::Machine;
-use slotwise_units::{NodeName, PoolName};
+use slotwise_units::{Bytes, NodeName, PoolName, Seconds};
 
 #[derive(Clone)]
 pub struct Config {
@@ -25,6 +25,29 @@ pub struct Config {
     /// Whether the tasks all belong to whoever started the agent. They may then use that user's
     /// interpreters, and run even where they cannot be isolated.
     pub single_user: bool,
+    pub caches: CacheLimits,
+    /// The most processes and threads that one task may have.
+    pub max_processes: u32,
+}
+
+/// What is in use stays, whatever these say.
+#[derive(Debug, Clone, Copy)]
+pub struct CacheLimits {
+    pub unused_for: Seconds,
+    /// Room for installed dependencies.
+    pub dependencies: Bytes,
+    /// Room for the images that the agent has pulled.
+    pub images: Bytes,
+}
+
+impl Default for CacheLimits {
+    fn default() -> Self {
+        Self {
+            unused_for: Seconds::days(14),
+            dependencies: Bytes::gib(50),
+            images: Bytes::gib(200),
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use crate::error::about;
 use crate::files::{Folder, archive};
 use crate::health::Gpus;
 use crate::server::Server;
-use crate::store::{Store, remove_tree};
+use crate::store::Store;
 use crate::{blocking, tunnel};
 
 pub async fn run(context: &Arc<Context>, errand: Errand) -> io::Result<()> {
@@ -23,8 +23,8 @@ pub async fn run(context: &Arc<Context>, errand: Errand) -> io::Result<()> {
             tunnel::dial(context.clone(), attempt, target, &token).await
         }
         Errand::DeleteVolume { volume } => {
-            let path = context.store.volume(&volume)?;
-            blocking(move || remove_tree(&path).map_err(about(path.display()))).await
+            let context = context.clone();
+            blocking(move || context.store.remove_volume(&volume)).await
         }
         Errand::ClearQuarantine { gpu, .. } => {
             gpus(context)?.clear(gpu).await.map_err(io::Error::other)

@@ -17,6 +17,7 @@ mod errands;
 mod error;
 mod files;
 mod health;
+mod housekeeping;
 pub mod kubernetes;
 mod offers;
 pub mod outbox;
@@ -35,7 +36,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
-pub use config::{Admission, Config, Nodes, RuntimeChoice};
+pub use config::{Admission, CacheLimits, Config, Nodes, RuntimeChoice};
 pub use discovery::this_machine;
 pub use error::{Error, Failure};
 pub use rules::read_rules;

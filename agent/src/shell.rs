@@ -19,6 +19,7 @@ use crate::connection::{Break, Connection};
 use crate::dependencies::Cache;
 use crate::discovery::Sources;
 use crate::health::{self, Gpus};
+use crate::housekeeping::{self, Images};
 use crate::offers::{advertised_address, offers};
 use crate::outbox::{Outbox, Senders};
 use crate::rules::Watcher;
@@ -55,8 +56,12 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
         background.spawn(watcher.follow().map(|()| None));
     }
     let samples = senders.samples;
-    let context = Context { store, runtime, server, cache, address, simulated_gpus, gpus, samples };
-    keep_joined(Arc::new(context), outbox, background, &config.server, &config.admission).await
+    let images = Images::new(&store);
+    let context =
+        Context { store, runtime, server, cache, images, address, simulated_gpus, gpus, samples };
+    let context = Arc::new(context);
+    background.spawn(housekeeping::run(context.clone(), config.caches).map(|never| match never {}));
+    keep_joined(context, outbox, background, &config.server, &config.admission).await
 }
 
 /// Where an agent's attempts run: on this machine, or on Kubernetes.

@@ -152,8 +152,17 @@ impl Store {
         remove_tree(&discarded)?;
         match fs::rename(self.place(id).records, &discarded) {
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => remove_tree(&discarded).and(files),
+            // What stays in the trash is housekeeping's, which may be at it already.
+            _ => {
+                let _ = remove_tree(&discarded);
+                files
+            }
         }
+    }
+
+    /// Those whose entries are named for attempts, apart from the records.
+    pub fn folders_by_attempt(&self) -> [PathBuf; 2] {
+        [self.scratch.join("tasks"), self.path.join("trash")]
     }
 
     pub fn dependencies(&self) -> PathBuf {
@@ -177,6 +186,15 @@ impl Store {
 
     pub fn volume_contents(&self, volume: &Volume) -> io::Result<PathBuf> {
         Ok(self.volume(volume)?.join(CONTENTS))
+    }
+
+    /// A node that lacks the shared file system must not report that the volume is gone from it.
+    pub fn remove_volume(&self, volume: &Volume) -> io::Result<()> {
+        let path = self.volume(volume)?;
+        if let Some(root) = path.parent() {
+            root.metadata().map_err(about(root.display()))?;
+        }
+        remove_tree(&path).map_err(about(path.display()))
     }
 
     /// A missing root is an error: the shared file system is then not mounted on this node.

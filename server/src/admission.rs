@@ -18,8 +18,10 @@ use crate::control::{Candidate, Control, Venues};
 use crate::error::{Refusal, Result};
 use crate::model::{Folder, Given, Job, SubmissionKey};
 use crate::references::References;
-use crate::secrets::{hash, new_id};
+use crate::retention::{self, Pin, Subject};
+use crate::secrets::hash;
 use crate::store::{Account, RunHead, StoredRun};
+use crate::upload::Upload;
 use crate::{clock, job_files};
 
 const LONGEST_KEY: usize = 200;
@@ -66,8 +68,14 @@ async fn with_history(app: &App, candidate: Candidate) -> Result<Candidate> {
 }
 
 /// Most jobs take one call of the control loop: a second is needed only if their team, whose history
-/// they must bring, was guessed wrong.
-async fn enter(app: &App, mut candidate: Candidate, asked: Asked) -> Result<Submitted> {
+/// they must bring, was guessed wrong. The call holds `pins` until its commit, even if the request is
+/// given up.
+async fn enter(
+    app: &App,
+    mut candidate: Candidate,
+    asked: Asked,
+    mut pins: Vec<Pin>,
+) -> Result<Submitted> {
     let mut guess = candidate.likely_team();
     loop {
         if let Some(team) = guess {
@@ -75,12 +83,12 @@ async fn enter(app: &App, mut candidate: Candidate, asked: Asked) -> Result<Subm
         }
         let asked = asked.clone();
         let entered = app.control.call(move |control, now| match control.team_for(&candidate) {
-            Ok(team) if Some(team) != guess => ControlFlow::Continue((Some(team), candidate)),
-            _ => ControlFlow::Break(let_in(control, candidate, &asked, now)),
+            Ok(team) if Some(team) != guess => ControlFlow::Continue((Some(team), candidate, pins)),
+            _ => ControlFlow::Break((let_in(control, candidate, &asked, now), pins)),
         });
         match entered.await? {
-            ControlFlow::Continue(again) => (guess, candidate) = again,
-            ControlFlow::Break(submitted) => return submitted,
+            ControlFlow::Continue(again) => (guess, candidate, pins) = again,
+            ControlFlow::Break((submitted, _pins)) => return submitted,
         }
     }
 }
@@ -116,19 +124,19 @@ pub async fn submit(
         let id = key.repeats(run, &fingerprint)?;
         return Ok(Submitted { id, diagnostics: valid.warnings, warnings: Vec::new() });
     }
-    let References { earlier_outputs, .. } = valid.references(app, &account).await?;
+    let References { earlier_outputs, mut pins, .. } = valid.references(app, &account).await?;
     let given = valid.given();
     let Valid { submission, workflow, warnings: diagnostics, .. } = valid;
     let job = Job {
         given,
         earlier_outputs,
-        folder: job_folder(app, account.id, &workflow, &submission).await?,
+        folder: job_folder(app, account.id, &workflow, &submission, &mut pins).await?,
         values: submission.template_values(),
         workflow,
         ..Job::default()
     };
     let candidate = Candidate { submission: key, ..candidate(account, &submission, job) };
-    Ok(Submitted { diagnostics, ..enter(app, candidate, asked).await? })
+    Ok(Submitted { diagnostics, ..enter(app, candidate, asked, pins).await? })
 }
 
 /// Submits the same job again as `account`, with the groups that completed left as they are.
@@ -156,12 +164,13 @@ pub async fn restart(
         job.reused.entry(group.group).or_insert(head.key);
     }
     job.restart_of = Some(summary.id.clone());
+    let pins = retention::pin_for_restart(app, &summary.id, head.key, &job).await?;
     let credentials = References::of_credentials(app, &account, head.team, &job.workflow).await?;
     if let Some(problem) = credentials.problems.into_keys().next() {
         return Err(Refusal::invalid(problem));
     }
     let source = app.store.run_source(head.key).await?.unwrap_or_default();
-    enter(app, Candidate::again(account, summary, source, job), asked).await
+    enter(app, Candidate::again(account, summary, source, job), asked, pins).await
 }
 
 /// A click on Restart must not hand someone else's code what is the clicker's alone.
@@ -289,20 +298,16 @@ async fn job_folder(
     user: UserId,
     workflow: &Workflow,
     submission: &Submission,
+    pins: &mut Vec<Pin>,
 ) -> Result<Option<Folder>> {
     if !has_job_folder(workflow) {
         return Ok(None);
     }
-    if let Some(folder) = uploaded(app, user, submission).await? {
-        return Ok(Some(folder));
-    }
-    let folder = Folder { uploader: user, id: new_id() };
-    let blob = Blob::Folder(folder.clone());
-    if let Err(refusal) = job_files::pack(app, submission, &blob).await {
-        app.blobs.delete(&blob).await?;
-        return Err(refusal);
-    }
-    app.blobs.close(&blob).await?;
+    let (folder, pin) = match uploaded(app, user, submission).await? {
+        Some(uploaded) => uploaded,
+        None => job_files::pack(app, submission, Upload::begin(app, user).await).await?,
+    };
+    pins.push(pin);
     Ok(Some(folder))
 }
 
@@ -311,14 +316,21 @@ fn has_job_folder(workflow: &Workflow) -> bool {
 }
 
 /// The folder that a submission names, which must be one that its sender uploaded.
-pub async fn uploaded(app: &App, user: UserId, submission: &Submission) -> Result<Option<Folder>> {
+pub async fn uploaded(
+    app: &App,
+    user: UserId,
+    submission: &Submission,
+) -> Result<Option<(Folder, Pin)>> {
     let Some(id) = submission.folder.clone() else { return Ok(None) };
     if !submission.stored_files.is_empty() {
         return Err(Refusal::invalid("a job has a `folder` or `stored_files`, not both"));
     }
     let folder = Folder { uploader: user, id };
-    if folder.id.is_empty() || app.blobs.close(&Blob::Folder(folder.clone())).await?.is_zero() {
+    let pin = app.retention.pins.pin(Subject::Folder(folder.id.clone())).await;
+    if !app.store.has_folder(&folder).await?
+        || app.blobs.length(&Blob::Folder(folder.clone())).await?.is_zero()
+    {
         return Err(Refusal::invalid(format!("you have uploaded no folder `{}`", folder.id)));
     }
-    Ok(Some(folder))
+    Ok(Some((folder, pin)))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use slotwise_units::{RunId, TeamId};
+use slotwise_units::{Day, RunId, TeamId};
 use tokio::sync::{Notify, Semaphore, watch};
 
 use crate::archive::Archives;
@@ -14,6 +14,7 @@ use crate::front::Front;
 use crate::links::Links;
 use crate::logs::Logs;
 use crate::news::News;
+use crate::retention::Retention;
 use crate::secrets::Keys;
 use crate::sign_in::{Logins, Passwords};
 use crate::store::{Account, Owner, RunHead, Store};
@@ -44,6 +45,7 @@ pub struct App {
     pub forecasts: Arc<Semaphore>,
     /// Wakes the janitor early.
     pub sweep: Notify,
+    pub retention: Retention,
     pub own_agent_token: String,
     pub ready: watch::Sender<bool>,
 }
@@ -59,8 +61,16 @@ impl App {
 
     /// Another team's run is answered for as one that does not exist.
     pub async fn visible_run(&self, id: &RunId, account: &Account) -> Result<RunHead> {
-        let head = self.store.run_head(id).await?.filter(|head| account.sees(head.team));
-        head.ok_or_else(|| Refusal::not_found("run", id))
+        if let Some(head) = self.store.run_head(id).await?.filter(|head| account.sees(head.team)) {
+            return Ok(head);
+        }
+        Err(match self.store.deleted_run(id).await?.filter(|(team, _)| account.sees(*team)) {
+            Some((_, at)) => Refusal::new(
+                slotwise_api::ProblemCode::NotFound,
+                format!("run `{id}` was deleted on {}", Day::of(at)),
+            ),
+            None => Refusal::not_found("run", id),
+        })
     }
 
     /// A run that `account` may cancel, restart or enter.

@@ -9,7 +9,7 @@ use slotwise_units::Bytes;
 use tokio::runtime::Handle;
 
 use crate::app::off_thread;
-use crate::blobs::{Blob, Blobs, Reader};
+use crate::blobs::{Blob, Blobs, Litter, Reader};
 use crate::error::{Refusal, Result};
 use crate::recent::Recent;
 
@@ -105,6 +105,10 @@ impl Default for Archives {
 }
 
 impl Archives {
+    pub fn forget(&self, litter: &Litter) {
+        self.0.forget(|blob| litter.includes(blob));
+    }
+
     /// `blob` must be complete, as its index is kept.
     pub async fn index(&self, blobs: &Blobs, blob: Blob) -> Result<Arc<Archive>> {
         let mut kept = self.0.entry(blob.clone()).await;

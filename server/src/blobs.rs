@@ -3,6 +3,9 @@
 //! An object cannot be appended to, so a blob is a row of objects, each named for the offset at
 //! which it starts. That makes every upload resumable and every read able to start anywhere.
 
+mod litter;
+mod room;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -15,6 +18,7 @@ use object_store::{ObjectStore, ObjectStoreExt, PutPayload, UpdateVersion};
 use slotwise_api::ByteRange;
 use slotwise_units::{AttemptId, Bytes};
 
+pub use self::litter::Litter;
 use crate::model::Folder;
 use crate::objects::Objects;
 use crate::term::Term;
@@ -26,7 +30,8 @@ type Result<T> = std::result::Result<T, Error>;
 /// time does not leave an object for each.
 const SMALL_PIECE: Bytes = Bytes::kib(64);
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Blob {
     Log(AttemptId),
     Output(AttemptId),
@@ -98,6 +103,7 @@ impl Blobs {
         let length = length_of(&pieces);
         if let Some(repeated) = length.checked_sub(offset).filter(|&n| n < data.len() as u64) {
             let new = data.slice(repeated as usize..);
+            self.check_room(Bytes(new.len() as u64))?;
             let end = length + new.len() as u64;
             let small = pieces.pop_if(|last| last.end - last.start < SMALL_PIECE.0);
             let (start, payload, seen) = match small {
@@ -156,12 +162,7 @@ impl Blobs {
     }
 
     pub async fn delete(&self, blob: &Blob) -> Result<()> {
-        self.open.lock().unwrap().remove(blob);
-        for piece in self.list(blob).await? {
-            self.confirm_lead().await?;
-            self.store.delete(&blob.piece(piece.start)).await?;
-        }
-        Ok(())
+        self.clear(&Litter::Blob(blob.clone())).await.map(drop)
     }
 
     async fn pieces(&self, blob: &Blob) -> Result<Pieces> {

@@ -50,7 +50,15 @@ impl Refusal {
     /// The detail may name paths and queries, so it goes to the log alone.
     fn storage_failed(error: &(dyn Error + 'static)) -> Self {
         tracing::error!("{}", with_causes(error));
-        Self::unavailable("the server cannot use its storage just now; its log says why")
+        let mut causes = std::iter::successors(Some(error), |error| Error::source(*error));
+        let is_full = causes.any(|cause| {
+            let cause = cause.downcast_ref::<std::io::Error>();
+            cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::StorageFull)
+        });
+        Self::unavailable(match is_full {
+            true => "the server's disk is full; deleting runs that have ended makes room",
+            false => "the server cannot use its storage just now; its log says why",
+        })
     }
 }
 

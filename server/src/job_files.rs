@@ -3,8 +3,8 @@
 //! A [`StoredFile`] is a part of an archive that the server already has. Its id is that place,
 //! sealed: whoever was shown the file can use it in a job of their own, and nobody can name another.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry::{Occupied, Vacant};
+use std::collections::{BTreeMap, BTreeSet};
 
 use slotwise_api::agent::MAX_PIECE;
 use slotwise_api::{EntryKind, MAX_JOB_FOLDER, ProblemCode, StoredFile, Submission};
@@ -21,6 +21,8 @@ use crate::blobs::Blob;
 use crate::clock;
 use crate::error::{Refusal, Result};
 use crate::model::Folder;
+use crate::retention::{Pin, Subject};
+use crate::upload::Upload;
 
 /// The name under which a job's own text goes into its folder.
 const JOB_FILE: &str = JOB_FILES[0];
@@ -139,10 +141,27 @@ pub fn check_size(size: Bytes) -> Result<()> {
         .ok_or_else(|| Refusal::new(ProblemCode::TooLarge, message()))
 }
 
-/// Writes the job's text and files to `blob` as a tar archive.
-pub async fn pack(app: &App, job: &Submission, blob: &Blob) -> Result<()> {
+/// The ids of the folders that hold the job's stored files, which stay while the pins do.
+pub async fn pin(app: &App, job: &Submission) -> Result<(BTreeSet<String>, Vec<Pin>)> {
+    let (mut ids, mut pins) = (BTreeSet::new(), Vec::new());
+    for (path, file) in &job.stored_files {
+        let (uploader, id, ..) = place(app, path, file)?;
+        if ids.insert(id.clone()) {
+            pins.push(app.retention.pins.pin(Subject::Folder(id.clone())).await);
+            if !app.store.has_folder(&Folder { uploader, id }).await? {
+                return Err(not_here(path));
+            }
+        }
+    }
+    app.store.note_folders_used(&ids, clock::now()).await?;
+    Ok((ids, pins))
+}
+
+/// Writes the job's text and files as a tar archive.
+pub async fn pack(app: &App, job: &Submission, upload: Upload<'_>) -> Result<(Folder, Pin)> {
     check(app, job)?;
-    let mut packer = Packer { app, blob, tar: tar::Builder::new(Vec::new()), written: 0 };
+    let _pins = pin(app, job).await?;
+    let mut packer = Packer { upload, tar: tar::Builder::new(Vec::new()) };
     let has_own = job.files.contains_key(JOB_FILE) || job.stored_files.contains_key(JOB_FILE);
     let texts = job.files.iter().map(|(path, text)| (path.as_str(), text));
     for (path, text) in texts.chain((!has_own).then_some((JOB_FILE, &job.text))) {
@@ -166,16 +185,14 @@ pub async fn pack(app: &App, job: &Submission, blob: &Blob) -> Result<()> {
         }
     }
     packer.pad();
-    packer.tar.finish().expect("writing to memory cannot fail");
-    packer.flush().await
+    let last = packer.tar.into_inner().expect("writing to memory cannot fail");
+    packer.upload.finish(last.into(), None).await
 }
 
 /// Holds about one piece of the archive in memory at a time.
 struct Packer<'a> {
-    app: &'a App,
-    blob: &'a Blob,
+    upload: Upload<'a>,
     tar: tar::Builder<Vec<u8>>,
-    written: u64,
 }
 
 impl Packer<'_> {
@@ -197,13 +214,12 @@ impl Packer<'_> {
     }
 
     fn pad(&mut self) {
-        let length = (self.written + self.tar.get_ref().len() as u64).next_multiple_of(TAR_BLOCK);
-        self.tar.get_mut().resize((length - self.written) as usize, 0);
+        let written = self.upload.length();
+        let length = (written + self.tar.get_ref().len() as u64).next_multiple_of(TAR_BLOCK);
+        self.tar.get_mut().resize((length - written) as usize, 0);
     }
 
     async fn flush(&mut self) -> Result<()> {
-        let piece = std::mem::take(self.tar.get_mut());
-        self.written = self.app.blobs.append(self.blob, self.written, piece.into()).await?.0;
-        Ok(())
+        self.upload.write(std::mem::take(self.tar.get_mut()).into()).await
     }
 }

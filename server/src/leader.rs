@@ -13,8 +13,8 @@ use crate::secrets::Keys;
 use crate::shared_secrets::Tokens;
 use crate::store::{Account, Store, TokenKind};
 use crate::{
-    Error, Server, archive, audit_log, http, janitor, links, logs, news, revisions, sign_in,
-    transfers, tunnels, webhooks,
+    Error, Server, archive, audit_log, http, janitor, links, logs, news, retention, revisions,
+    sign_in, transfers, tunnels, webhooks,
 };
 
 pub struct Leader {
@@ -48,6 +48,7 @@ impl Leader {
             tunnels: tunnels::Tunnels::default(),
             forecasts: app::forecast_permits(),
             sweep: tokio::sync::Notify::new(),
+            retention: retention::Retention::default(),
             front: config.front.clone(),
             passwords: sign_in::Passwords::new(),
             logins: sign_in::Logins::new(),
@@ -74,6 +75,7 @@ impl Leader {
         tokio::select! {
             stopped = control_loop.run() => Ok(stopped?),
             never = janitor::run(&self.app) => match never {},
+            never = retention::run(&self.app) => match never {},
             never = webhooks::run(&self.app) => match never {},
         }
     }

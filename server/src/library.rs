@@ -11,7 +11,7 @@ use crate::error::{Refusal, Result, check_name};
 use crate::model::{Given, Job};
 use crate::secrets::new_id;
 use crate::store::{Account, RunHead};
-use crate::{clock, job_files};
+use crate::{clock, job_files, retention};
 
 /// As JSON. Stored files do not count, as they are not copied.
 const MAX_KEPT_JOB: Bytes = Bytes::mib(8);
@@ -29,6 +29,8 @@ pub async fn source_of(app: &App, head: &RunHead, reader: &Account) -> Result<Ru
 
 /// What would submit the run's job again.
 pub async fn submission_of(app: &App, head: RunHead) -> Result<Submission> {
+    let (_pin, removals) = retention::pin_run(app, head.key).await?;
+    retention::check_kept(&format!("the job folder of {}", head.summary.id), removals.folder)?;
     let run = app.store.run(head.key).await?;
     let run = run.ok_or_else(|| Refusal::not_found("run", &head.summary.id))?;
     let Job { values, given: Given { name, files, set_env, command, labels }, folder, .. } =
@@ -56,7 +58,8 @@ pub async fn submission_of(app: &App, head: RunHead) -> Result<Submission> {
 /// Returns the link's id.
 pub async fn share(app: &App, account: &Account, team: Team, job: Submission) -> Result<String> {
     let (job, id) = (to_keep(app, account, &team, job).await?, new_id());
-    app.store.add_share(&id, team.id, account.id, &job, clock::now()).await?;
+    let (folders, _pins) = job_files::pin(app, &job).await?;
+    app.store.add_share(&id, team.id, account.id, &job, &folders, clock::now()).await?;
     Ok(id)
 }
 
@@ -87,13 +90,14 @@ pub async fn publish(
         }
     })
     .await??;
+    let (folders, _pins) = job_files::pin(app, &job).await?;
     let (author, published_at) = (account.user.name.clone(), clock::now());
     let mut new = TemplateVersion { team: team.name, name, version: 0, note, author, published_at };
     loop {
         let versions = app.store.template_versions(team.id, &new.name).await?;
         new.version = versions.first().map_or(1, |latest| latest.version + 1);
         check_room(app, &new).await?;
-        if app.store.add_template(team.id, account.id, &new, &job).await? {
+        if app.store.add_template(team.id, account.id, &new, &job, &folders).await? {
             return Ok(new);
         }
     }
@@ -120,7 +124,7 @@ async fn to_keep(app: &App, account: &Account, team: &Team, job: Submission) -> 
         return Err(too_large("the job's text is", Bytes(MAX_SPEC_BYTES as u64)));
     }
     let job = match uploaded(app, account.id, &job).await? {
-        Some(folder) => job_files::unpack(app, &folder, job).await?,
+        Some((folder, _pin)) => job_files::unpack(app, &folder, job).await?,
         None => job,
     };
     // A workflow's files are no folder: a `localpath` may lead upwards.

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::sys::socket::{setsockopt, sockopt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -16,6 +17,8 @@ use tokio_util::either::Either;
 use crate::certificate::Certificate;
 
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
+/// A peer that has vanished, or has read nothing of what waits for it, is hung up on after this.
+const STALL_LIMIT: Duration = Duration::from_secs(600);
 /// The first byte of every TLS connection, and of no HTTP request.
 const HANDSHAKE_RECORD: u8 = 22;
 const USE_HTTPS: &[u8] = b"HTTP/1.1 400 Bad Request\r\nContent-Type: application/json\r\n\
@@ -47,6 +50,7 @@ impl axum::serve::Listener for Listener {
                 (stream, peer) = axum::serve::Listener::accept(&mut self.socket) => {
                     // Small messages matter most here, and Nagle's algorithm would hold each for 40 ms.
                     let _ = stream.set_nodelay(true);
+                    let _ = limit_stalls(&stream);
                     let Some(certificate) = self.certificate.clone() else {
                         return (Either::Left(stream), peer);
                     };
@@ -68,6 +72,12 @@ impl axum::serve::Listener for Listener {
     fn local_addr(&self) -> io::Result<SocketAddr> {
         self.socket.local_addr()
     }
+}
+
+fn limit_stalls(stream: &TcpStream) -> nix::Result<()> {
+    setsockopt(stream, sockopt::TcpUserTimeout, &(STALL_LIMIT.as_millis() as u32))?;
+    setsockopt(stream, sockopt::TcpKeepIdle, &(STALL_LIMIT.as_secs() as u32 / 2))?;
+    setsockopt(stream, sockopt::KeepAlive, &true)
 }
 
 /// This machine may still speak plain HTTP: its own agent and its health checks reach the server by

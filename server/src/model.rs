@@ -83,6 +83,11 @@ impl Job {
         self.clone()
     }
 
+    /// The attempts of earlier runs whose outputs it reads.
+    pub fn inputs(&self) -> impl Iterator<Item = AttemptId> {
+        self.earlier_outputs.values().flat_map(BTreeMap::values).copied()
+    }
+
     /// Whether a task's output comes to the server: unless it only goes to URLs, and no task reads it.
     pub fn keeps_output(&self, task: TaskIndex) -> bool {
         let mut inputs = self.workflow.tasks.iter().flat_map(|task| &task.inputs);
@@ -151,6 +156,8 @@ impl Volume {
 pub struct Remains {
     pub log: Bytes,
     pub output: Bytes,
+    /// An upload broke off, and what came of it is of no use.
+    pub has_part_of_output: bool,
 }
 
 /// An agent's report, with the remains of an attempt that it says has ended.

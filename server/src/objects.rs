@@ -24,6 +24,8 @@ const COPIES_AT_ONCE: usize = 8;
 #[derive(Clone)]
 pub struct Objects {
     pub store: Arc<dyn ObjectStore>,
+    /// Where it is, if it is on a file system.
+    pub folder: Option<std::path::PathBuf>,
     /// Whether a write can be made to depend on what is there.
     is_conditional: bool,
     place: String,
@@ -33,7 +35,12 @@ impl Objects {
     pub fn in_folder(folder: &std::path::Path) -> object_store::Result<Self> {
         let store = LocalFileSystem::new_with_prefix(folder)?.with_fsync(true);
         let place = format!("the folder {}", folder.display());
-        Ok(Self { store: Arc::new(store), is_conditional: false, place })
+        Ok(Self {
+            store: Arc::new(store),
+            folder: Some(folder.to_owned()),
+            is_conditional: false,
+            place,
+        })
     }
 
     /// `url` is `s3://BUCKET/PREFIX`. All else comes from the `AWS_*` variables.
@@ -81,7 +88,7 @@ impl Objects {
             .build()
             .map_err(|error| refuse(&explain(&error)))?;
         let store = Arc::new(PrefixStore::new(bucket, prefix));
-        Ok(Self { store, is_conditional, place: url.to_owned() })
+        Ok(Self { store, folder: None, is_conditional, place: url.to_owned() })
     }
 
     /// Fails if the object is no longer as the writer saw it: at version `seen`, or absent. So the

@@ -26,6 +26,10 @@ impl<K: PartialEq, V: Default> Recent<K, V> {
         self.find(key).lock_owned().await
     }
 
+    pub fn forget(&self, is_gone: impl Fn(&K) -> bool) {
+        self.entries.lock().unwrap().retain(|(key, _)| !is_gone(key));
+    }
+
     fn find(&self, key: K) -> Arc<Turn<V>> {
         let mut entries = self.entries.lock().unwrap();
         let position = entries.iter().position(|(known, _)| *known == key);

@@ -10,6 +10,7 @@ use slotwise_units::{AttemptId, RunId, TaskIndex, TeamId};
 use crate::app::App;
 use crate::error::{Refusal, Result};
 use crate::model::RunInfo;
+use crate::retention::{self, Pin};
 use crate::store::{Account, Owner};
 use crate::vault::Vault;
 
@@ -18,6 +19,8 @@ pub struct References {
     pub earlier_outputs: BTreeMap<RunId, BTreeMap<String, AttemptId>>,
     /// Each message, with the first task that it is about.
     pub problems: BTreeMap<String, TaskIndex>,
+    /// Of the runs that have those outputs.
+    pub pins: Vec<Pin>,
 }
 
 impl References {
@@ -84,7 +87,8 @@ impl References {
                     Err(refusal) => Err(refusal.clone()),
                 };
                 match output {
-                    Ok(attempt) => {
+                    Ok((attempt, pin)) => {
+                        self.pins.push(pin);
                         self.earlier_outputs
                             .entry(run.clone())
                             .or_default()
@@ -111,7 +115,7 @@ async fn earlier_run(app: &App, account: &Account, id: &RunId) -> Result<RunInfo
     Ok(stored.ok_or_else(|| Refusal::not_found("run", id))?.info)
 }
 
-async fn earlier_output(app: &App, run: &RunInfo, task: &str) -> Result<AttemptId> {
+async fn earlier_output(app: &App, run: &RunInfo, task: &str) -> Result<(AttemptId, Pin)> {
     let named = run.job.workflow.indexed_tasks().find(|(_, found)| found.name == task);
     let (index, _) = named.ok_or_else(|| Refusal::not_found("task", task))?;
     if !run.job.keeps_output(index) {
@@ -119,10 +123,12 @@ async fn earlier_output(app: &App, run: &RunInfo, task: &str) -> Result<AttemptI
             "{task} sent its output to a URL, which the input can name"
         )));
     }
+    let (pin, removals) = retention::pin_run(app, run.run_of(index)).await?;
+    retention::check_kept("it", removals.outputs)?;
     let attempt = app.store.final_attempt(run.run_of(index), index).await?;
     let attempt = attempt.ok_or_else(|| Refusal::conflict(format!("{task} has not finished")))?;
     match app.store.attempt(attempt).await?.and_then(|(_, stored)| stored.phase) {
-        Some(Phase::Ended(ending)) if ending.output_sent => Ok(attempt),
+        Some(Phase::Ended(ending)) if ending.output_sent => Ok((attempt, pin)),
         _ => Err(Refusal::conflict(format!("{task} ended without sending its output"))),
     }
 }

@@ -14,13 +14,15 @@ use crate::blobs::Blob;
 use crate::clock;
 use crate::error::{Refusal, Result};
 use crate::model::{Remains, RunInfo};
-use crate::store::{RunHead, StoredAttempt, StoredRun};
+use crate::store::{Removals, RunHead, StoredAttempt, StoredRun};
 
 struct Parts {
     info: RunInfo,
     run: Run,
     /// Also those of the runs whose results this one reuses.
     attempts: BTreeMap<AttemptId, StoredAttempt>,
+    /// Of this run and of those.
+    removals: BTreeMap<RunKey, Removals>,
     /// Why each task's waiting replicas wait.
     waits: BTreeMap<TaskIndex, String>,
 }
@@ -33,13 +35,17 @@ pub async fn load(app: &App, head: &RunHead) -> Result<RunView> {
         .ok_or_else(|| Refusal::not_found("run", &head.summary.id))?;
     let StoredRun { info, records, mut attempts } = stored;
     let earlier_runs: BTreeSet<RunKey> = info.job.reused.values().copied().collect();
+    let mut removals = BTreeMap::new();
+    for &run in earlier_runs.iter().chain(head.summary.ended_at.map(|_| &head.key)) {
+        removals.extend(app.store.removals(run).await?.map(|removed| (run, removed)));
+    }
     for earlier in earlier_runs {
         attempts.extend(app.store.attempts(earlier).await?);
     }
     for stored in &mut attempts {
         if stored.remains.is_none() {
             let log = app.blobs.length(&Blob::Log(stored.attempt.id)).await?;
-            stored.remains = Some(Remains { log, output: Bytes::ZERO });
+            stored.remains = Some(Remains { log, ..Remains::default() });
         }
     }
     let run = Run::from(records);
@@ -52,6 +58,7 @@ pub async fn load(app: &App, head: &RunHead) -> Result<RunView> {
         attempts: attempts.into_iter().map(|stored| (stored.attempt.id, stored)).collect(),
         info,
         run,
+        removals,
     };
 
     let state = parts.run.state();
@@ -74,6 +81,7 @@ pub async fn load(app: &App, head: &RunHead) -> Result<RunView> {
         cost,
         restart_of: parts.info.job.restart_of,
         volume,
+        job_folder_removed_at: parts.removals.get(&head.key).and_then(|removed| removed.folder),
         tasks,
     })
 }
@@ -106,10 +114,11 @@ impl Parts {
         let shape = &self.run.request().tasks[index.position()].shape;
         let state = self.run.replica(index, replica);
         let id = |number| AttemptId { run: self.info.run_of(index), task: index, replica, number };
+        let removed = self.removals.get(&self.info.run_of(index)).copied().unwrap_or_default();
         let attempts: Vec<_> = self
             .attempts
             .range(id(0)..=id(u32::MAX))
-            .map(|(_, stored)| attempt(stored, state.status))
+            .map(|(_, stored)| attempt(stored, state.status, removed))
             .collect();
         let reason = match (state.cause, attempts.last()) {
             (Some(cause), _) => Some(self.describe(cause)),
@@ -171,7 +180,7 @@ fn reported_end(stored: &StoredAttempt) -> Option<&Ending> {
 
 /// An attempt that counts and has ended shares its replica's status, since exit actions and the
 /// group's lead can both overrule an exit code.
-fn attempt(stored: &StoredAttempt, of_replica: Status) -> AttemptView {
+fn attempt(stored: &StoredAttempt, of_replica: Status, removed: Removals) -> AttemptView {
     let attempt = &stored.attempt;
     let ending = attempt.ending();
     let line = |text: &str| Some(text.to_owned());
@@ -215,6 +224,7 @@ fn attempt(stored: &StoredAttempt, of_replica: Status) -> AttemptView {
         }
     };
     let remains = stored.remains.unwrap_or_default();
+    let output = if attempt.counts() { remains.output } else { Bytes::ZERO };
     AttemptView {
         id: attempt.id,
         node: attempt.placement.node.clone(),
@@ -228,7 +238,9 @@ fn attempt(stored: &StoredAttempt, of_replica: Status) -> AttemptView {
         exit_code: ending.and_then(|ending| ending.exit_code),
         signal: reported_end(stored).and_then(|ending| ending.signal),
         totals: reported_end(stored).map(|ending| ending.totals).unwrap_or_default(),
-        log_bytes: remains.log,
-        output_bytes: if attempt.counts() { remains.output } else { Bytes::ZERO },
+        log_bytes: removed.logs.map_or(remains.log, |_| Bytes::ZERO),
+        output_bytes: removed.outputs.map_or(output, |_| Bytes::ZERO),
+        log_removed_at: removed.logs,
+        output_removed_at: removed.outputs.filter(|_| !output.is_zero()),
     }
 }

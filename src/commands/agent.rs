@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 use anyhow::{Context, anyhow, bail};
-use slotwise_agent::{Admission, Config, Nodes, RuntimeChoice, kubernetes};
+use slotwise_agent::{Admission, CacheLimits, Config, Nodes, RuntimeChoice, kubernetes};
 use slotwise_plan::read_machine;
+use slotwise_units::{Bytes, Seconds};
 
 use crate::failure::{Failure, Result};
 use crate::job_source::assignment;
 use crate::output::note;
+use crate::quantities::{duration, size};
 use crate::{cluster_file, folders, service};
 
 #[derive(clap::Args)]
@@ -82,6 +84,32 @@ pub struct TaskArgs {
     /// Slot rules in HTCondor's syntax; changes apply at once [default: the platform's, or by NUMA node]
     #[arg(long, value_name = "FILE")]
     pub slots: Option<PathBuf>,
+    /// The most processes and threads that one task may have
+    #[arg(long, value_name = "N", default_value_t = 16_384, value_parser = clap::value_parser!(u32).range(16..=4_194_304))]
+    pub max_processes: u32,
+    #[command(flatten)]
+    pub caches: CacheArgs,
+}
+
+#[derive(clap::Args)]
+pub struct CacheArgs {
+    /// How long unused dependencies and pulled images are kept
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value_t = CacheLimits::default().unused_for)]
+    cache_time: Seconds,
+    /// Room for installed dependencies. Past it, the longest unused go
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = CacheLimits::default().dependencies)]
+    dependency_cache: Bytes,
+    /// Room for the images that the agent has pulled. Past it, the longest unused go
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value_t = CacheLimits::default().images)]
+    image_cache: Bytes,
+}
+
+impl CacheArgs {
+    pub const fn limits(&self) -> CacheLimits {
+        let Self { cache_time: unused_for, dependency_cache: dependencies, image_cache: images } =
+            *self;
+        CacheLimits { unused_for, dependencies, images }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -138,6 +166,8 @@ pub fn run(args: Args) -> Result {
         address: args.tasks.advertise,
         hidden: folders::own().into_iter().chain(args.token_file).collect(),
         single_user: false,
+        caches: args.tasks.caches.limits(),
+        max_processes: args.tasks.max_processes,
     };
     service::run(async { Err(Failure::from(slotwise_agent::run(config).await.unwrap_err())) })
 }

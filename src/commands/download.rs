@@ -12,7 +12,8 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use crate::failure::Result;
 use crate::log_printer::{Selection, label};
 use crate::login::{self, Api};
-use crate::output::{Output, progress};
+use crate::output::{Output, note, progress};
+use crate::table::moment;
 
 /// A task's name cannot begin with `_`, so this never meets one.
 const VOLUME_FOLDER: &str = "_volume";
@@ -44,16 +45,22 @@ pub async fn run(args: Args, output: Output) -> Result {
     let run = api.run(&args.id.as_str().into()).await?;
     args.selection.check(&run)?;
     let archives = archives(&run, &args);
+    let replicas = args.selection.of(&run).into_iter().filter(|_| !args.volume);
+    let removed_at = replicas.filter_map(|it| it.attempts.last()?.output_removed_at).max();
+    let removed = removed_at.map(|at| format!("outputs were removed on {}", moment(at)));
     if archives.is_empty() {
-        let why = match () {
+        let why = removed.as_deref().unwrap_or(match () {
             () if args.volume => "it has no shared volume, or that has been deleted",
             () if args.selection.task.is_some() => "that task has left no output on the server",
             () if run.summary.status.has_ended() => {
                 "no task left files in {{output}} for the server to keep"
             }
             () => "no task has left an output yet",
-        };
+        });
         return Err(anyhow!("{} has nothing to download: {why}", args.id).into());
+    }
+    if let Some(removed) = removed {
+        note(format!("some {removed}"));
     }
     args.target.fetch(&api, &args.id, archives, output).await
 }

@@ -6,6 +6,7 @@ mod audit;
 mod cancel;
 mod completions;
 mod credential;
+mod delete;
 mod download;
 mod examples;
 mod exec;
@@ -18,6 +19,7 @@ mod preview;
 mod query;
 mod resource;
 mod restart;
+mod retention;
 mod schema;
 mod server;
 mod simulate;
@@ -102,6 +104,9 @@ pub enum Command {
     /// Back up, restore or move a server's database; needs its storage, not a token
     #[command(subcommand)]
     Admin(admin::Command),
+    /// How long logs, outputs, runs and the audit log are kept (admins only)
+    #[command(subcommand)]
+    Retention(retention::Command),
     /// Print a script with which a shell completes commands and flags
     Completions(completions::Args),
     /// The job commands, as OSMO spells them
@@ -131,6 +136,8 @@ pub enum JobCommand {
     Cancel(cancel::Args),
     /// Run again the part of a run that did not complete
     Restart(restart::Args),
+    /// Delete runs that have ended, with their logs, outputs and job folders
+    Delete(delete::Args),
     /// Copy a run's outputs and shared volume to this machine
     Download(download::Args),
     /// Open a shell, or run a command, in a running task
@@ -167,6 +174,7 @@ impl Command {
             Self::Team(command) => block_on(team::run(command, output)),
             Self::Admin(command) => block_on(admin::run(command, output)),
             Self::Audit(args) => block_on(audit::run(args, output)),
+            Self::Retention(command) => block_on(retention::run(command, output)),
             Self::User(command) => block_on(user::run(command, output)),
         }
     }
@@ -185,6 +193,7 @@ impl JobCommand {
             Self::Logs(args) => block_on(logs::run(args, output)),
             Self::Cancel(args) => block_on(cancel::run(args, output)),
             Self::Restart(args) => block_on(restart::run(args, output)),
+            Self::Delete(args) => block_on(delete::run(args, output)),
             Self::Download(args) => block_on(download::run(args, output)),
             Self::Exec(args) => block_on(exec::run(args)),
             Self::PortForward(args) => block_on(port_forward::run(args, output)),

@@ -35,8 +35,21 @@ fn overview(run: &RunView) -> String {
         ("Submitted", Some(moment(summary.submitted_at))),
         ("Started", summary.started_at.map(moment)),
         ("Ended", summary.ended_at.map(moment)),
+        ("Removed", removed(run)),
         ("Cost", (!run.cost.is_empty()).then(|| listed(run.cost.iter().map(cost)))),
     ])
+}
+
+fn removed(run: &RunView) -> Option<String> {
+    let attempts = || run.tasks.iter().flat_map(|replica| &replica.attempts);
+    let parts = [
+        ("logs", attempts().filter_map(|attempt| attempt.log_removed_at).max()),
+        ("outputs", attempts().filter_map(|attempt| attempt.output_removed_at).max()),
+        ("job folder", run.job_folder_removed_at),
+    ];
+    let parts =
+        parts.into_iter().filter_map(|(part, at)| Some(format!("{part} on {}", moment(at?))));
+    Some(parts.collect::<Vec<_>>()).filter(|parts| !parts.is_empty()).map(listed)
 }
 
 fn cost(RunCost { currency, amount, per_hour, .. }: &RunCost) -> String {

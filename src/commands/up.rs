@@ -68,6 +68,8 @@ pub fn run(args: Args, output: Output) -> Result {
                 .chain(args.server.secrets.secret_key_file)
                 .collect(),
             single_user: true,
+            caches: args.tasks.caches.limits(),
+            max_processes: args.tasks.max_processes,
         });
         let leading = Notify::new();
         let announce = async |leader: Option<&Leader>| {

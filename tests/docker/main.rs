@@ -3,6 +3,7 @@
 mod compose;
 mod containers;
 mod hardware;
+mod housekeeping;
 mod images;
 mod jobs;
 mod s3;

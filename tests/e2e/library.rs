@@ -7,12 +7,12 @@ use crate::access::{Reply, add_member, as_user, bearer, http};
 use crate::support::{Site, assert_contains};
 use crate::{TWO_NODES, job};
 
-fn call(site: &Site, token: &str, request: &str, body: &Value) -> Reply {
+pub fn call(site: &Site, token: &str, request: &str, body: &Value) -> Reply {
     let (method, path) = request.split_once(' ').unwrap();
     http(site, &format!("{method} /api/v1{path}"), &[&bearer(token)], &body.to_string())
 }
 
-fn body(reply: Reply) -> Value {
+pub fn body(reply: Reply) -> Value {
     assert!(reply.status < 300, "{}", reply.body);
     serde_json::from_str(&reply.body).unwrap()
 }

@@ -16,10 +16,12 @@ mod people;
 mod pools;
 mod queue;
 mod recovery;
+mod retention;
 mod shells;
 mod simulate;
 mod slots;
 mod standbys;
+mod strain;
 #[path = "../support/mod.rs"]
 mod support;
 mod tasks;

@@ -50,8 +50,6 @@ impl Worker {
         if let Some(found) = entry.find().or_fail(Fault::Dependencies, unusable)? {
             return Ok(Some(found));
         }
-        let context = self.context.clone();
-        blocking(move || context.cache.prune(&context.store)).await;
         let folder = entry.begin(base.access).or_fail(Fault::Dependencies, unusable)?;
         let installed = self.run_installer(launch, base, request, &folder).await;
         self.dismiss_installer().await;

@@ -23,6 +23,7 @@ use tokio::sync::{mpsc, watch};
 use crate::dependencies::Cache;
 use crate::error::{Failure, OrFail};
 use crate::health::Gpus;
+use crate::housekeeping::Images;
 use crate::runtime::{Progress, Runtime};
 use crate::server::{Routes, Server};
 use crate::state::{Life, Order, preparing};
@@ -45,6 +46,7 @@ pub struct Context {
     pub runtime: Runtime,
     pub server: Server,
     pub cache: Cache,
+    pub images: Images,
     pub address: String,
     /// `None` on a real node.
     pub simulated_gpus: Option<Vec<Gpu>>,

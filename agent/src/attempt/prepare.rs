@@ -26,7 +26,7 @@ impl Worker {
         let mut launch =
             self.routes.launch().await.map_err(|cause| Failure::new(Fault::Start, cause))?;
         self.fit_pinning(&mut launch.grant);
-        let base = self.context.runtime.base(&launch, self).await?;
+        let base = self.context.images.base(&self.context.runtime, self.id, &launch, self).await?;
         let root = Folder::create(&self.place.root, base.access)
             .and_then(|root| root.make(OUTPUT_PATH.as_ref()).map(|_| root))
             .or_fail(Fault::Start, "create the task's folders")?;

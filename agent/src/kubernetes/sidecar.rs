@@ -21,6 +21,7 @@ use super::link::{FromSidecar, Orders, ToSidecar};
 use crate::attempt::{self, Context};
 use crate::dependencies::Cache;
 use crate::errands;
+use crate::housekeeping::Images;
 use crate::runtime::Runtime;
 use crate::runtime::pod::{Neighbour, first, hosts, tools};
 use crate::server::Server;
@@ -79,6 +80,7 @@ async fn attend(id: AttemptId) -> io::Result<Ending> {
     let ((store, server), (samples, mut sampled)) = (open().await?, mpsc::channel(BACKLOG));
     let context = Arc::new(Context {
         cache: Cache::new(store.dependencies()),
+        images: Images::new(&store),
         runtime: Runtime::Pod(Neighbour::default()),
         address: env::var(ADDRESS_VARIABLE).unwrap_or_default(),
         simulated_gpus: None,

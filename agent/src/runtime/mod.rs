@@ -104,12 +104,12 @@ impl Runtime {
             |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         hidden.extend(config.hidden.iter().filter_map(absolute));
         if config.runtime != RuntimeChoice::Process {
-            match Engine::connect(store.prefix(), hidden.clone()).await {
+            match Engine::connect(store.prefix(), hidden.clone(), config.max_processes).await {
                 Err(_) if config.runtime == RuntimeChoice::Auto && config.single_user => {}
                 engine => return engine.map(Self::Docker),
             }
         }
-        Processes::new(config.single_user, hidden, store).await.map(Self::Process)
+        Processes::new(config, hidden, store).await.map(Self::Process)
     }
 
     pub fn kind(&self) -> agent::Runtime {

@@ -12,6 +12,7 @@ use slotwise_units::Bytes;
 
 /// Room for the lines that say what was left out.
 const NOTICES: u64 = 1024;
+const GAP: &str = "\n[slotwise] output is lost here, because the node's disk was full\n";
 
 pub struct Spool {
     log: File,
@@ -23,6 +24,8 @@ pub struct Spool {
     ring_size: u64,
     /// How much has gone to the ring.
     overflow: u64,
+    /// Whether output has been lost that the log has yet to tell of.
+    has_gap: bool,
 }
 
 impl Spool {
@@ -31,14 +34,26 @@ impl Spool {
         let left = limit.0.saturating_sub(NOTICES + log.metadata()?.len());
         let ring_size = (left / 16).max(1);
         let (room, ring_path) = (left.saturating_sub(ring_size), path.with_extension("end"));
-        Ok(Self { log, limit, room, ring: None, ring_path, ring_size, overflow: 0 })
+        Ok(Self { log, limit, room, ring: None, ring_path, ring_size, overflow: 0, has_gap: false })
     }
 
     /// On a full disk output is lost, which is better than holding up the task.
     pub fn write(&mut self, bytes: &[u8]) {
-        let (start, rest) = bytes.split_at(self.room.min(bytes.len() as u64) as usize);
-        self.room -= start.len() as u64;
-        let _ = self.log.write_all(start).and_then(|()| self.write_to_ring(rest));
+        self.has_gap = self.tell_of_gap().and_then(|()| self.append(bytes)).is_err();
+    }
+
+    fn tell_of_gap(&mut self) -> io::Result<()> {
+        if self.has_gap { self.append(GAP.as_bytes()) } else { Ok(()) }
+    }
+
+    /// Only what is written takes room, or a long outage would use up the whole limit.
+    fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while self.room > 0 && !bytes.is_empty() {
+            let written = self.log.write(&bytes[..self.room.min(bytes.len() as u64) as usize])?;
+            self.room -= written as u64;
+            bytes = &bytes[written..];
+        }
+        self.write_to_ring(bytes)
     }
 
     pub fn close(mut self) {

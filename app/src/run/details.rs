@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
-use slotwise_units::{AttemptId, RunId};
+use slotwise_units::{AttemptId, RunId, Timestamp};
 
 use super::choice::Choice;
 use super::events::Events;
@@ -12,7 +12,7 @@ use super::replicas::Listing;
 use super::usage::Usage;
 use super::{Watched, url};
 use crate::api;
-use crate::parts::{Picker, Prose, Tabs, loaded};
+use crate::parts::{Moment, Picker, Prose, Tabs, loaded};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tab {
@@ -62,11 +62,21 @@ pub fn Details(watched: Watched, listing: Listing) -> impl IntoView {
         Some(id) => show(id),
         None => view! { <NotStarted watched /> }.into_any(),
     };
+    let removed_at = Memo::new(move |_| {
+        attempt.read().as_ref().and_then(|attempt| match tab.get() {
+            Tab::Log => attempt.log_removed_at,
+            _ => attempt.output_removed_at,
+        })
+    });
+    let unless_removed = move |what, show: &dyn Fn(AttemptId) -> AnyView| match removed_at.get() {
+        Some(moment) => view! { <Removed what moment /> }.into_any(),
+        None => of_attempt(show),
+    };
     let content = move || match tab.get() {
         Tab::Log if together.get() => view! { <Together watched listing search /> }.into_any(),
-        Tab::Log => of_attempt(&|id| view! { <Log watched id search /> }.into_any()),
+        Tab::Log => unless_removed("log", &|id| view! { <Log watched id search /> }.into_any()),
         Tab::Usage => of_attempt(&|id| view! { <Usage watched id /> }.into_any()),
-        Tab::Outputs => of_attempt(&|id| view! { <Outputs watched id /> }.into_any()),
+        Tab::Outputs => unless_removed("output", &|id| view! { <Outputs watched id /> }.into_any()),
         Tab::Events => view! { <Events run /> }.into_any(),
         Tab::Spec => view! { <Spec id=run.read_untracked().summary.id.clone() /> }.into_any(),
     };
@@ -108,6 +118,15 @@ fn NotStarted(watched: Watched) -> impl IntoView {
         view! { <Prose text /> }
     };
     view! { <p class="nothing">{why}</p> }
+}
+
+#[component]
+fn Removed(what: &'static str, moment: Timestamp) -> impl IntoView {
+    view! {
+        <p class="nothing">
+            {format!("This {what} was past its retention time, and was removed (")} <Moment moment /> ")."
+        </p>
+    }
 }
 
 #[component]

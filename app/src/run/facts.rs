@@ -46,6 +46,10 @@ pub fn Facts(run: ReadSignal<RunView>) -> impl IntoView {
         let link = |href| view! { <a class="row" href=href download=""><Icon glyph=Glyph::Download />"Download"</a> };
         volume.get().map(|href| fact("Shared volume", link(href).into_any()))
     };
+    let folder = run
+        .read_untracked()
+        .job_folder_removed_at
+        .map(|moment| fact("Job folder", view! { "Removed " <Ago moment /> }.into_any()));
     let labels = summary.labels.iter().map(|(key, value)| {
         let label = format!("{key}={value}");
         let href = runs::url(&RunFilter { label: Some(label.clone()), ..RunFilter::default() });
@@ -67,6 +71,7 @@ pub fn Facts(run: ReadSignal<RunView>) -> impl IntoView {
             {labels}
             {restart_of}
             {volume}
+            {folder}
         </dl>
     }
     .into_any()

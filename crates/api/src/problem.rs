@@ -39,7 +39,7 @@ pub enum ProblemCode {
     NotFound,
     /// It cannot be done in the present state (409).
     Conflict,
-    /// The attempt no longer counts (410).
+    /// The attempt no longer counts, or what was asked for has been removed (410).
     Gone,
     /// Past a limit that the message names (413).
     TooLarge,

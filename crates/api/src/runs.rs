@@ -74,6 +74,8 @@ pub struct RunView {
     pub restart_of: Option<RunId>,
     /// The id of its shared volume, until that is deleted.
     pub volume: Option<String>,
+    /// When the server removed its job folder, without which it cannot be run again.
+    pub job_folder_removed_at: Option<Timestamp>,
     /// So far, one entry for each currency. Empty where no rates applied.
     pub cost: Vec<crate::RunCost>,
     /// One entry for each replica of each task.
@@ -128,6 +130,10 @@ pub struct AttemptView {
     pub log_bytes: Bytes,
     /// The size of its output's archive, or zero if it left none.
     pub output_bytes: Bytes,
+    /// When the server removed its log, whose length is then zero.
+    pub log_removed_at: Option<Timestamp>,
+    /// Likewise for its output.
+    pub output_removed_at: Option<Timestamp>,
 }
 
 /// What a run was submitted as.

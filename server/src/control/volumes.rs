@@ -15,6 +15,8 @@ use crate::store::{Account, Write};
 
 /// The root of a volume on Kubernetes, which is shared without being in any folder.
 const CLAIMS: &str = "(a claim of Kubernetes)";
+/// Nodes that one sweep asks in turn to remove a volume, since one may have lost its mount.
+const MOST_ASKED: usize = 4;
 
 impl Control {
     pub fn volume_views(&self, account: &Account) -> Vec<VolumeView> {
@@ -46,7 +48,7 @@ impl Control {
                 "volume {id} is empty: no task has used it yet"
             )));
         };
-        let link = self.keeper(volume);
+        let link = self.keepers(volume).next();
         let link = link.ok_or_else(|| {
             Refusal::unavailable(format!("volume {id} is on {node}, which is offline"))
         })?;
@@ -67,8 +69,9 @@ impl Control {
         Ok(())
     }
 
-    /// Expires what is due, and returns the deleted volumes whose files an agent can remove now.
-    pub fn sweep_volumes(&mut self, now: Timestamp) -> Vec<(LinkId, agent::Volume)> {
+    /// Expires what is due, and returns the deleted volumes, each with the agents that can be asked
+    /// to remove its files now.
+    pub fn sweep_volumes(&mut self, now: Timestamp) -> Vec<(Vec<LinkId>, agent::Volume)> {
         let in_use = self.volumes_in_use();
         let expired = |volume: &Volume| {
             !in_use.contains(&volume.id) && self.expiry(volume).is_some_and(|at| at <= now)
@@ -81,7 +84,7 @@ impl Control {
             .collect();
         let mut removable = Vec::new();
         for volume in due {
-            removable.extend(self.keeper(&volume).map(|link| (link, volume.for_agent())));
+            removable.push((self.keepers(&volume).take(MOST_ASKED).collect(), volume.for_agent()));
             if volume.node.is_none() {
                 self.note_volume_removed(&volume.id);
             } else if !volume.deleted {
@@ -190,12 +193,12 @@ impl Control {
     }
 
     /// Its own node if that is online; on a shared file system, any other real node will do.
-    fn keeper(&self, volume: &Volume) -> Option<LinkId> {
-        self.link_to(volume.node.as_ref()?).or_else(|| {
-            volume.root.as_ref()?;
-            let mut real = self.nodes_in(&volume.pool).filter(|node| !node.offer.simulated);
-            real.find_map(|node| self.link_to(&node.offer.machine.name))
-        })
+    fn keepers<'a>(&'a self, volume: &'a Volume) -> impl Iterator<Item = LinkId> + 'a {
+        let is_shared = volume.node.is_some() && volume.root.is_some();
+        let real = self.nodes_in(&volume.pool).take_while(move |_| is_shared);
+        let others = real.filter(|node| !node.offer.simulated).map(|node| &node.offer.machine.name);
+        let others = others.filter(|name| Some(*name) != volume.node.as_ref());
+        volume.node.iter().chain(others).filter_map(|name| self.link_to(name))
     }
 
     fn expiry(&self, volume: &Volume) -> Option<Timestamp> {

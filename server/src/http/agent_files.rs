@@ -20,6 +20,7 @@ use crate::error::{Refusal, Result};
 use crate::launch;
 use crate::model::RunInfo;
 use crate::news::RunNews;
+use crate::retention::check_whole;
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -97,9 +98,14 @@ async fn input(
         Some(producer) => app.store.attempt(producer).await?.map(|(_, stored)| stored),
         None => None,
     };
-    match stored.filter(|stored| stored.remains.is_some_and(|remains| !remains.output.is_zero())) {
-        Some(stored) => replies::blob(&app, Blob::Output(stored.attempt.id), range).await,
-        None => Ok(Response::default()),
+    match stored {
+        Some(stored) if stored.remains.is_some_and(|remains| !remains.output.is_zero()) => {
+            let output = Blob::Output(stored.attempt.id);
+            check_whole(&app, &output, stored.remains.unwrap_or_default().output).await?;
+            replies::blob(&app, output, range).await
+        }
+        Some(stored) if !stored.attempt.counts() => Err(gone(stored.attempt.id)),
+        _ => Ok(Response::default()),
     }
 }
 

@@ -224,7 +224,9 @@ async fn with_remains(app: &App, reports: Vec<AttemptReport>) -> Result<Vec<Repo
             Phase::Ended(ending) => {
                 let log = app.blobs.close(&Blob::Log(id)).await?;
                 let output = app.blobs.close(&Blob::Output(id)).await?;
-                Some(Remains { log, output: if ending.output_sent { output } else { Bytes::ZERO } })
+                let has_part_of_output = !ending.output_sent && !output.is_zero();
+                let output = if ending.output_sent { output } else { Bytes::ZERO };
+                Some(Remains { log, output, has_part_of_output })
             }
             _ => None,
         };

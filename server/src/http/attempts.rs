@@ -11,6 +11,7 @@ use super::{Shared, replies};
 use crate::app::App;
 use crate::blobs::Blob;
 use crate::error::{Refusal, Result};
+use crate::retention::check_kept;
 use crate::store::{Account, StoredAttempt};
 
 /// An attempt's standard output and standard error, merged
@@ -21,7 +22,7 @@ pub async fn log(
     Path(attempt): Path<AttemptId>,
     Query(range): Query<ByteRange>,
 ) -> Result<Response> {
-    visible(&app, &account, attempt).await?;
+    check_log(&app, &account, attempt).await?;
     replies::blob(&app, Blob::Log(attempt), range).await
 }
 
@@ -38,6 +39,11 @@ pub async fn samples(
 ) -> Result<Json<Vec<Sample>>> {
     visible(&app, &account, attempt).await?;
     Ok(Json(app.store.samples(attempt).await?))
+}
+
+pub async fn check_log(app: &App, account: &Account, id: AttemptId) -> Result<()> {
+    visible(app, account, id).await?;
+    check_kept("the log", app.store.removals(id.run).await?.and_then(|removed| removed.logs))
 }
 
 pub async fn visible(app: &App, account: &Account, id: AttemptId) -> Result<StoredAttempt> {

@@ -11,7 +11,6 @@ use slotwise_units::RunId;
 
 use super::{Shared, runs};
 use crate::app::App;
-use crate::blobs::Blob;
 use crate::error::{Refusal, Result};
 use crate::store::{Account, Share};
 use crate::{job_files, library};
@@ -27,7 +26,8 @@ pub async fn store_files(
     let folder = runs::receive_archive(&app, &account, &headers, body).await?;
     let files = job_files::stored(&app, &folder).await;
     if files.is_err() {
-        app.blobs.delete(&Blob::Folder(folder)).await?;
+        app.store.note_folder(&folder, Default::default(), None).await?;
+        app.retention.wake.notify_one();
     }
     Ok((StatusCode::CREATED, Json(files?)))
 }

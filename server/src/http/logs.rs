@@ -6,7 +6,7 @@ use slotwise_api::{LineRange, LogLines, LogMatches, LogSearch, MAX_SEARCH};
 use slotwise_units::AttemptId;
 
 use super::Shared;
-use super::attempts::visible;
+use super::attempts::check_log;
 use crate::error::{Refusal, Result};
 use crate::store::Account;
 
@@ -18,7 +18,7 @@ pub async fn lines(
     Path(attempt): Path<AttemptId>,
     Query(range): Query<LineRange>,
 ) -> Result<Json<LogLines>> {
-    visible(&app, &account, attempt).await?;
+    check_log(&app, &account, attempt).await?;
     app.logs.lines(&app.blobs, attempt, range).await.map(Json)
 }
 
@@ -30,7 +30,7 @@ pub async fn matches(
     Path(attempt): Path<AttemptId>,
     Query(search): Query<LogSearch>,
 ) -> Result<Json<LogMatches>> {
-    visible(&app, &account, attempt).await?;
+    check_log(&app, &account, attempt).await?;
     check_search(&search.text)?;
     app.logs.matches(&app.blobs, attempt, search).await.map(Json)
 }

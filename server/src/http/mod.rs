@@ -23,6 +23,7 @@ mod provider_settings;
 mod provider_sign_in;
 mod queue;
 mod replies;
+mod retention;
 mod revisions;
 mod runs;
 mod sessions;
@@ -140,6 +141,7 @@ fn routes() -> [(Access, Routes); 8] {
         .routes(routes!(runs::submit))
         .routes(routes!(runs::cancel))
         .routes(routes!(runs::restart))
+        .routes(routes!(retention::delete_run))
         .routes(routes!(tunnels::exec))
         .routes(routes!(tunnels::port))
         .routes(routes!(volumes::delete))
@@ -157,6 +159,8 @@ fn routes() -> [(Access, Routes); 8] {
     let admins = Routes::new()
         .routes(routes!(webhooks::set_hosts))
         .routes(routes!(audit::list))
+        .routes(routes!(retention::show, retention::set))
+        .routes(routes!(retention::what_if))
         .routes(routes!(teams::create))
         .routes(routes!(people::users))
         .routes(routes!(revisions::show, revisions::apply, revisions::delete))

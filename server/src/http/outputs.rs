@@ -13,6 +13,7 @@ use super::{Shared, replies};
 use crate::app::{App, off_thread};
 use crate::blobs::Blob;
 use crate::error::{Refusal, Result};
+use crate::retention::{check_kept, check_whole};
 use crate::store::Account;
 
 const PAGE: usize = 200;
@@ -86,5 +87,7 @@ async fn output_of(app: &App, account: &Account, attempt: AttemptId) -> Result<B
     if !stored.attempt.counts() || stored.remains.is_none_or(|remains| remains.output.is_zero()) {
         return Err(Refusal::not_found("output of attempt", attempt));
     }
-    Ok(Blob::Output(attempt))
+    check_kept("the output", app.store.removals(attempt.run).await?.and_then(|it| it.outputs))?;
+    let output = Blob::Output(attempt);
+    check_whole(app, &output, stored.remains.unwrap_or_default().output).await.map(|()| output)
 }

@@ -17,13 +17,12 @@ use super::logs::check_search;
 use super::{Audit, Shared};
 use crate::app::App;
 use crate::audit_log::Asked;
-use crate::blobs::Blob;
 use crate::control::Control;
 use crate::error::{Refusal, Result};
 use crate::model::Folder;
-use crate::secrets::new_id;
 use crate::store::Account;
-use crate::{admission, job_files, library, run_view};
+use crate::upload::Upload;
+use crate::{admission, clock, job_files, library, run_view};
 
 /// Where a job would run, when it would start and what it would cost
 #[utoipa::path(post, path = "/api/v1/previews", tag = "runs", responses((status = OK, body = Previewed)))]
@@ -130,29 +129,17 @@ pub async fn receive_archive(
     let announced =
         headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
     job_files::check_size(Bytes(announced.unwrap_or(0)))?;
-    let folder = Folder { uploader: account.id, id: new_id() };
-    let blob = Blob::Folder(folder.clone());
-    if let Err(refusal) = receive_folder(app, &blob, body).await {
-        app.blobs.delete(&blob).await?;
-        return Err(refusal);
-    }
-    app.blobs.close(&blob).await?;
-    Ok(folder)
-}
-
-async fn receive_folder(app: &App, blob: &Blob, body: Body) -> Result<()> {
-    let (mut stored, mut piece) = (0, BytesMut::new());
+    let (mut upload, mut piece) = (Upload::begin(app, account.id).await, BytesMut::new());
     let mut chunks = body.into_data_stream();
     while let Some(chunk) = chunks.next().await {
         piece.extend_from_slice(
             &chunk
                 .map_err(|error| Refusal::bad_request(format!("the upload broke off: {error}")))?,
         );
-        job_files::check_size(Bytes(stored + piece.len() as u64))?;
+        job_files::check_size(Bytes(upload.length() + piece.len() as u64))?;
         if piece.len() as u64 >= MAX_PIECE.0 {
-            stored = app.blobs.append(blob, stored, piece.split().freeze()).await?.0;
+            upload.write(piece.split().freeze()).await?;
         }
     }
-    app.blobs.append(blob, stored, piece.freeze()).await?;
-    Ok(())
+    Ok(upload.finish(piece.freeze(), Some(clock::now())).await?.0)
 }

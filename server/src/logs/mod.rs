@@ -13,7 +13,7 @@ use tokio::sync::OwnedMutexGuard;
 use self::index::Index;
 use self::terminal::text_of;
 use crate::app::off_thread;
-use crate::blobs::{Blob, Blobs, Reader};
+use crate::blobs::{Blob, Blobs, Litter, Reader};
 use crate::error::Result;
 use crate::recent::Recent;
 
@@ -32,6 +32,10 @@ impl Default for Logs {
 }
 
 impl Logs {
+    pub fn forget(&self, litter: &Litter) {
+        self.0.forget(|&id| litter.includes(&Blob::Log(id)));
+    }
+
     pub async fn lines(&self, blobs: &Blobs, id: AttemptId, range: LineRange) -> Result<LogLines> {
         let (log, index) = self.caught_up(blobs, id).await?;
         let (settled, open) = (index.settled(), index.open_lines());

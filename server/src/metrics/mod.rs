@@ -36,6 +36,9 @@ struct Counts {
     ended: IntCounterVec,
     gpu_seconds: CounterVec,
     webhooks: IntCounterVec,
+    removed: IntCounterVec,
+    freed: IntCounter,
+    failed_sweeps: IntCounter,
 }
 
 static COUNTS: LazyLock<Counts> = LazyLock::new(|| {
@@ -76,6 +79,22 @@ static COUNTS: LazyLock<Counts> = LazyLock::new(|| {
             "slotwise_webhook_messages_total",
             "Webhook messages that were delivered, are to be retried, or were dropped.",
             &["outcome"],
+        ),
+        removed: counter(
+            "slotwise_removed_total",
+            "Things that were removed for their age, and runs and volumes that were deleted.",
+            &["kind"],
+        ),
+        freed: enter(
+            &registry,
+            IntCounter::new("slotwise_removed_bytes_total", "Bytes deleted from the object store."),
+        ),
+        failed_sweeps: enter(
+            &registry,
+            IntCounter::new(
+                "slotwise_sweep_failures_total",
+                "Sweeps that could not remove all that was due.",
+            ),
         ),
         registry,
     }
@@ -142,4 +161,20 @@ pub fn note_failed_commit() {
 
 pub fn note_webhooks(outcome: &'static str, count: u64) {
     COUNTS.webhooks.with_label_values(&[outcome]).inc_by(count);
+}
+
+pub fn note_removed(kind: slotwise_api::Kept, count: u64) {
+    COUNTS.removed.with_label_values(&[kind.as_str()]).inc_by(count);
+}
+
+pub fn note_volume_removed() {
+    COUNTS.removed.with_label_values(&["volumes"]).inc();
+}
+
+pub fn note_freed(size: slotwise_units::Bytes) {
+    COUNTS.freed.inc_by(size.0);
+}
+
+pub fn note_failed_sweep() {
+    COUNTS.failed_sweeps.inc();
 }

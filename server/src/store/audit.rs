@@ -1,4 +1,4 @@
-//! The audit log. Entries are only ever added.
+//! The audit log. An entry never changes, and goes only for its age.
 
 use slotwise_api::{AuditEntry, AuditFilter, AuditPage};
 

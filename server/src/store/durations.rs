@@ -4,31 +4,53 @@ use std::collections::BTreeMap;
 
 use slotwise_plan::{History, RUNS_REMEMBERED};
 use slotwise_scheduler::GroupState;
-use slotwise_units::{RunKey, TeamId};
+use slotwise_units::{RunKey, Seconds, TeamId};
 
-use super::{Result, Store, sql};
+use super::{Result, Statement, Store, sql};
+
+/// For each run, its groups by name.
+type Durations = BTreeMap<RunKey, Vec<(String, Seconds)>>;
 
 impl Store {
     pub async fn job_history(&self, team: TeamId, name: &str) -> Result<History> {
-        let latest = sql("SELECT runs.run_key, group_names
+        let latest = |query| sql(query).bind(&team).text(name).bind(&RUNS_REMEMBERED);
+        let kept = latest(
+            "SELECT runs.run_key, group_names
              FROM runs JOIN run_specs ON run_specs.run_key = runs.run_key
              WHERE team_id = $1 AND name = $2 AND status = 'COMPLETED'
-             ORDER BY runs.run_key DESC LIMIT $3");
-        let latest = latest.bind(&team).text(name).bind(&RUNS_REMEMBERED);
-        let names = self.all(latest, |row| Ok((row.get("run_key")?, row.json("group_names")?)));
+             ORDER BY runs.run_key DESC LIMIT $3",
+        );
+        let deleted = latest(
+            "SELECT run_key, durations FROM deleted_runs
+             WHERE team_id = $1 AND name = $2 AND durations IS NOT NULL
+             ORDER BY run_key DESC LIMIT $3",
+        );
+        let mut runs = self.durations(kept).await?;
+        runs.extend(
+            self.all(deleted, |row| Ok((row.get("run_key")?, row.json("durations")?))).await?,
+        );
+        Ok(runs.into_values().rev().take(RUNS_REMEMBERED as usize).flatten().collect())
+    }
+
+    /// `runs` selects `run_key` and `group_names`.
+    pub(super) async fn durations(&self, runs: Statement) -> Result<Durations> {
+        let names = self.all(runs, |row| Ok((row.get("run_key")?, row.json("group_names")?)));
         let names: BTreeMap<RunKey, Vec<String>> = names.await?.into_iter().collect();
+        let mut durations = Durations::new();
         if names.is_empty() {
-            return Ok(History::default());
+            return Ok(durations);
         }
 
-        let groups = sql("SELECT record FROM run_groups WHERE run_key IN (NULL");
-        let groups = names.keys().fold(groups, |query, key| query.push_with(", ?", Some(key)));
-        let groups: Vec<GroupState> = self.all(groups.push(")"), |row| row.json("record")).await?;
+        let keys: Vec<_> = names.keys().copied().collect();
+        let groups = sql("SELECT record FROM run_groups WHERE run_key").among(&keys);
         // A group that a restart did not repeat has no start.
-        let sample = |group: GroupState| {
+        let sample = |group: &GroupState| {
             let name = names.get(&group.run)?.get(group.group.position())?;
             Some((name.clone(), group.ended_at?.since(group.started_at?)))
         };
-        Ok(groups.into_iter().filter_map(sample).collect())
+        for group in self.all(groups, |row| row.json::<GroupState>("record")).await? {
+            durations.entry(group.run).or_default().extend(sample(&group));
+        }
+        Ok(durations)
     }
 }

@@ -11,7 +11,7 @@ use slotwise_units::{
 };
 
 use super::rows::merged;
-use super::{Result, Statement, Store, audit, ledger, revisions, sql, webhooks};
+use super::{Result, Statement, Store, audit, ledger, retention, revisions, sql, webhooks};
 use crate::joining::{JoinToken, Membership};
 use crate::ledger::{Holding, Line};
 use crate::model::{NodeEntry, Report, RunInfo, Volume};
@@ -192,19 +192,23 @@ fn statements(write: &Write, first_states: &HashMap<RunKey, &RunState>) -> Vec<S
             .bind(&state.replica)
             .json(state)
         }
-        Write::Attempt { attempt, simulated } => sql(
-            "INSERT INTO attempts (run_key, task, replica, number, record, simulated)")
-        .row("ON CONFLICT (run_key, task, replica, number) DO UPDATE SET record = excluded.record")
-        .attempt(attempt.id)
-        .json(attempt)
-        .bind(simulated),
-        Write::Report(Report { id, phase, remains }) => sql(
-            "UPDATE attempts SET phase = $5, log_bytes = $6, output_bytes = $7
-             WHERE run_key = $1 AND task = $2 AND replica = $3 AND number = $4")
-        .attempt(*id)
-        .json(phase)
-        .bind(&remains.map(|remains| remains.log))
-        .bind(&remains.map(|remains| remains.output)),
+        Write::Attempt { attempt, simulated } => {
+            let record = sql("INSERT INTO attempts (run_key, task, replica, number, record, simulated)")
+            .row("ON CONFLICT (run_key, task, replica, number) DO UPDATE SET record = excluded.record")
+            .attempt(attempt.id)
+            .json(attempt)
+            .bind(simulated);
+            return [record].into_iter().chain(retention::note_attempt(attempt)).collect();
+        }
+        Write::Report(report @ Report { id, phase, remains }) => {
+            let update = sql("UPDATE attempts SET phase = $5, log_bytes = $6, output_bytes = $7
+                 WHERE run_key = $1 AND task = $2 AND replica = $3 AND number = $4")
+            .attempt(*id)
+            .json(phase)
+            .bind(&remains.map(|remains| remains.log))
+            .bind(&remains.map(|remains| remains.output));
+            return [update].into_iter().chain(retention::note_report(report)).collect();
+        }
         Write::Sample(AttemptSample { id, sample }) => {
             sql("INSERT INTO samples (run_key, task, replica, number, taken_at, record)")
             .row("ON CONFLICT DO NOTHING")
@@ -214,7 +218,7 @@ fn statements(write: &Write, first_states: &HashMap<RunKey, &RunState>) -> Vec<S
         }
         Write::Holding(holding) => ledger::hold(holding),
         Write::Settled { attempt, lines } => return ledger::settle(*attempt, lines),
-        Write::RunRetired(key) => sql("UPDATE runs SET live = 0 WHERE run_key = $1").bind(key),
+        Write::RunRetired(key) => retention::retire(*key),
         Write::Volume(volume) => {
             sql("INSERT INTO volumes (id, record) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET record = $2")
                 .text(&volume.id)
@@ -270,5 +274,6 @@ fn new_run(
         sql("INSERT INTO run_labels (label, run_key)").row("").text(&label).bind(&info.key)
     });
     let name = sql("INSERT INTO run_names (name)").row("ON CONFLICT DO NOTHING");
-    [run, spec, name.text(&workflow.name)].into_iter().chain(labels).collect()
+    let own = [run, spec, name.text(&workflow.name)];
+    own.into_iter().chain(labels).chain(retention::note_added(info)).collect()
 }

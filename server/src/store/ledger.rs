@@ -163,8 +163,10 @@ impl Store {
         after: Option<(Timestamp, AttemptId)>,
         most: u32,
     ) -> Result<Vec<(Line, RunFacts)>> {
-        let query = sql("SELECT entry.*, id, name, labels
-             FROM ledger AS entry JOIN runs ON runs.run_key = entry.run_key WHERE since < $1")
+        let query = sql("SELECT entry.*, COALESCE(runs.id, gone.id) AS id, COALESCE(runs.name, gone.name) AS name,
+                    COALESCE(runs.labels, gone.labels) AS labels
+             FROM ledger AS entry LEFT JOIN runs ON runs.run_key = entry.run_key
+             LEFT JOIN deleted_runs AS gone ON gone.run_key = entry.run_key WHERE since < $1")
         .bind(&scope.to.next().start());
         let query = match after {
             None => query.push(" AND since >= $2").bind(&scope.from.start()),

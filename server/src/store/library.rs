@@ -1,9 +1,11 @@
 //! Teams' templates, and drafts shared by a link.
 
+use std::collections::BTreeSet;
+
 use slotwise_api::{SharedJob, Submission, TemplateVersion};
 use slotwise_units::{TeamId, Timestamp, UserId};
 
-use super::{Result, Row, Store, sql};
+use super::{Result, Row, Store, retention, sql};
 
 /// For each user. Sharing another ends their oldest link.
 const MOST_SHARES: u32 = 500;
@@ -56,17 +58,18 @@ impl Store {
         self.first(query.bind(&team).text(name).bind(&version), |row| row.json("job")).await
     }
 
-    /// False if someone else has just published that version.
+    /// False if someone else has just published that version. `folders` hold its stored files.
     pub async fn add_template(
         &self,
         team: TeamId,
         author: UserId,
         version: &TemplateVersion,
         job: &Submission,
+        folders: &BTreeSet<String>,
     ) -> Result<bool> {
         let insert = sql(
             "INSERT INTO templates (team_id, name, version, note, author_id, published_at, job)
-             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
         )
         .bind(&team)
         .text(&version.name)
@@ -75,7 +78,13 @@ impl Store {
         .bind(&author)
         .bind(&version.published_at)
         .json(job);
-        Ok(self.transact(vec![insert]).await? > 0)
+        let keep = |id: &String| retention::of_template(team, &version.name, version.version, id);
+        match self.transact([insert].into_iter().chain(folders.iter().map(keep)).collect()).await {
+            Err(super::Error::Database(sqlx::Error::Database(it))) if it.is_unique_violation() => {
+                Ok(false)
+            }
+            added => added.map(|_| true),
+        }
     }
 
     pub async fn delete_template(&self, team: TeamId, name: &str) -> Result<bool> {
@@ -89,6 +98,7 @@ impl Store {
         team: TeamId,
         author: UserId,
         job: &Submission,
+        folders: &BTreeSet<String>,
         now: Timestamp,
     ) -> Result<()> {
         let make_room = sql("DELETE FROM shares WHERE author_id = $1 AND id NOT IN
@@ -96,9 +106,9 @@ impl Store {
         let insert = sql("INSERT INTO shares (id, team_id, author_id, shared_at, job)
              VALUES ($1, $2, $3, $4, $5)");
         let insert = insert.text(id).bind(&team).bind(&author).bind(&now).json(job);
-        self.transact(vec![make_room.bind(&author).bind(&(MOST_SHARES - 1)), insert])
-            .await
-            .map(drop)
+        let mut statements = vec![make_room.bind(&author).bind(&(MOST_SHARES - 1)), insert];
+        statements.extend(folders.iter().map(|folder| retention::of_share(id, folder)));
+        self.transact(statements).await.map(drop)
     }
 
     pub async fn share(&self, id: &str) -> Result<Option<Share>> {

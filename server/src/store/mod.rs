@@ -16,6 +16,7 @@ mod people;
 mod personal;
 mod provider;
 mod recovery;
+mod retention;
 mod revisions;
 mod rows;
 mod run_list;
@@ -37,6 +38,7 @@ pub use journal::Write;
 pub use lease::{LENGTH as LEASE_LENGTH, Lease};
 pub use library::Share;
 pub use recovery::Recovered;
+pub use retention::{DueRun, Removals};
 pub use runs::{RunHead, StoredAttempt, StoredRun};
 use slotwise_api::agent::ClusterId;
 use sql::{Row, Statement, sql};
@@ -59,6 +61,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     ("runs", include_str!("../../migrations/0006_runs.sql")),
     ("authoring", include_str!("../../migrations/0007_authoring.sql")),
     ("standbys", include_str!("../../migrations/0008_standbys.sql")),
+    ("retention", include_str!("../../migrations/0009_retention.sql")),
     ("scale", include_str!("../../migrations/0010_scale.sql")),
 ];
 

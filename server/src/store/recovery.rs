@@ -36,12 +36,17 @@ pub struct Recovered {
 
 impl Store {
     pub async fn recover(&self) -> Result<Recovered> {
-        let numbers = sql("SELECT name, MAX(number) AS number FROM runs GROUP BY name");
+        let numbers = sql("SELECT name, MAX(number) AS number FROM (
+                 SELECT name, MAX(number) AS number FROM runs GROUP BY name
+                 UNION ALL SELECT name, MAX(number) FROM deleted_runs GROUP BY name
+             ) AS both_kinds GROUP BY name");
         let numbers = self.all(numbers, |row| Ok((row.get("name")?, row.get("number")?))).await?;
         let records = sql("SELECT pool, record FROM pool_records");
         let pool_records =
             self.all(records, |row| Ok((row.get("pool")?, row.json("record")?))).await?;
-        let last_key = sql("SELECT MAX(run_key) AS last FROM runs");
+        let last_key = sql("SELECT MAX(last) AS last FROM (
+                 SELECT MAX(run_key) AS last FROM runs UNION ALL SELECT MAX(run_key) FROM deleted_runs
+             ) AS both_kinds");
         // Nodes and the object store may still have runs that a restored backup does not. Keys go
         // on from the epoch, which follows the clock, so that a new run is never taken for one.
         let floor = (self.epoch() > 1).then(|| RunKey(self.epoch()));

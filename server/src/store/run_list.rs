@@ -33,7 +33,8 @@ impl Store {
                 search.map(|text| format!("%{}%", escaped(text))).as_ref(),
             )
             .push_with(
-                " AND runs.run_key < (SELECT run_key FROM runs WHERE id = ?)",
+                " AND runs.run_key < (SELECT run_key FROM runs WHERE id = ?
+                     UNION ALL SELECT run_key FROM deleted_runs WHERE id = ?)",
                 filter.before.as_ref(),
             )
             .push(if filter.label.is_some() { " ORDER BY run_labels" } else { " ORDER BY runs" })

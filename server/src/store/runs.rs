@@ -53,7 +53,9 @@ impl Store {
         key: &str,
     ) -> Result<Option<(RunId, String)>> {
         let query =
-            sql("SELECT id, fingerprint FROM runs WHERE user_id = $1 AND submission_key = $2");
+            sql("SELECT id, fingerprint FROM runs WHERE user_id = $1 AND submission_key = $2
+             UNION ALL
+             SELECT id, fingerprint FROM deleted_runs WHERE user_id = $1 AND submission_key = $2");
         self.first(query.bind(&user).text(key), |row| Ok((row.get("id")?, row.get("fingerprint")?)))
             .await
     }
@@ -115,7 +117,7 @@ fn read_attempt(row: &Row) -> Result<StoredAttempt> {
         attempt: row.json("record")?,
         simulated: row.get("simulated")?,
         phase: row.json("phase")?,
-        remains: lengths.map(|(log, output)| Remains { log, output }),
+        remains: lengths.map(|(log, output)| Remains { log, output, ..Remains::default() }),
     })
 }
 

@@ -70,11 +70,24 @@ impl Statement {
         self
     }
 
+    /// Makes it a part of a larger statement.
+    pub fn inside(mut self, before: &'static str, after: &'static str) -> Self {
+        self.sql.insert_str(0, before);
+        self.push(after)
+    }
+
     /// If there is a value, appends SQL in which `?` stands for it.
     pub fn push_with<C: Column>(mut self, text: &'static str, value: Option<&C>) -> Self {
         let Some(value) = value else { return self };
         self.sql += &text.replace('?', &format!("${}", self.values.len() + 1));
         self.bind(value)
+    }
+
+    /// Appends `IN (…)`. There must be at least one value.
+    pub fn among<C: Column>(self, values: &[C]) -> Self {
+        let marks = std::iter::once(" IN (?").chain(std::iter::repeat(", ?"));
+        let add = |query: Self, (mark, value)| query.push_with(mark, Some(value));
+        marks.zip(values).fold(self, add).push(")")
     }
 
     pub(super) fn into_query<D: Database>(self) -> Query<'static, D, D::Arguments>

@@ -65,6 +65,7 @@ mod ledger;
 mod library;
 mod people;
 mod postgres_lease;
+mod retention;
 mod webhooks;
 
 on_both_databases![

@@ -8,7 +8,6 @@ use slotwise_api::{
     IssuedJoinToken, JoinTokenState, JoinTokenView, NewJoinToken, agent_command, is_loopback_url,
     shell_word,
 };
-use slotwise_spec::yaml::Reader;
 use slotwise_units::Seconds;
 
 use super::labels;
@@ -16,6 +15,7 @@ use crate::failure::Result;
 use crate::job_source::assignment;
 use crate::login::{self, Api};
 use crate::output::{Output, note};
+use crate::quantities::duration;
 use crate::table::{Table, listed, moment, or_dash, row};
 
 #[derive(clap::Args)]
@@ -46,13 +46,6 @@ pub enum TokenCommand {
     List,
     /// Let no more nodes join with a token; those that have joined stay
     Revoke { id: String },
-}
-
-fn duration(text: &str) -> std::result::Result<Seconds, &'static str> {
-    const LONGEST: usize = 64;
-    let mut reader = Reader::default();
-    let parsed = reader.parse(text, LONGEST).and_then(|node| reader.duration(&node));
-    parsed.ok_or("write a duration, such as 30m, 12h or 7d")
 }
 
 pub async fn add(api: &Api, args: AddArgs, output: Output) -> Result {

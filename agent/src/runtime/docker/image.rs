@@ -25,9 +25,7 @@ pub async fn fetch(
     progress: &dyn Progress,
 ) -> Result<ImageInspect, Failure> {
     let image = &launch.image;
-    // The name goes into the path of a request as it is.
-    let plain = image.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
-    if !plain || image.split('/').any(|part| part.is_empty() || part.starts_with('.')) {
+    if !is_name(image) {
         return Err(Failure::new(Fault::ImagePull, format!("`{image}` is not an image's name")));
     }
     let local = docker.inspect_image(image).await.ok();
@@ -58,6 +56,12 @@ pub async fn fetch(
         }
         _ => Err(pull_failure(image, launch.registry_login.is_some(), &cause)),
     }
+}
+
+/// A name goes into the path of a request as it is.
+pub fn is_name(image: &str) -> bool {
+    image.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
+        && image.split('/').all(|part| !part.is_empty() && !part.starts_with('.'))
 }
 
 async fn pull(

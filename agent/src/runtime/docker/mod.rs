@@ -6,6 +6,7 @@
 mod container;
 mod enter;
 mod image;
+mod removal;
 mod settings;
 mod visitors;
 
@@ -55,12 +56,18 @@ pub struct Engine {
     limits_memory: bool,
     limits_cpu: bool,
     pins: bool,
+    /// `None` where the engine cannot limit them.
+    max_processes: Option<u32>,
     /// Held while creating, so that no network is made twice or removed as a container joins it.
     creating: Arc<Mutex<()>>,
 }
 
 impl Engine {
-    pub async fn connect(prefix: String, hidden: Vec<PathBuf>) -> Result<Self, Error> {
+    pub async fn connect(
+        prefix: String,
+        hidden: Vec<PathBuf>,
+        max_processes: u32,
+    ) -> Result<Self, Error> {
         let host = std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
         let host = host.unwrap_or_else(|| DEFAULT_HOST.to_owned());
         let ask = async {
@@ -80,6 +87,7 @@ impl Engine {
             limits_memory: info.memory_limit != Some(false),
             limits_cpu: info.cpu_cfs_quota != Some(false),
             pins: info.cpu_set != Some(false),
+            max_processes: (info.pids_limit != Some(false)).then_some(max_processes),
             creating: Arc::default(),
         })
     }

@@ -89,6 +89,7 @@ impl Engine {
             shm_size: memory,
             cpu_period: quota.map(|_| CPU_PERIOD_US.cast_signed()),
             cpu_quota: quota,
+            pids_limit: self.max_processes.map(i64::from),
             ..Default::default()
         }
     }

@@ -1,4 +1,4 @@
-//! CPU and memory limits, pinning and accounting, on either version of cgroups.
+//! Limits on CPU, memory and processes, pinning and accounting, on either version of cgroups.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions};
@@ -27,21 +27,27 @@ pub struct Cgroups {
     cpuset: Option<PathBuf>,
     /// Counts CPU time, which on version 2 every group does.
     cpuacct: Option<PathBuf>,
+    #[serde(default)]
+    pids: Option<PathBuf>,
+    #[serde(default)]
+    max_processes: u32,
     unified: bool,
 }
 
 impl Cgroups {
     /// The groups in which the agent may make its tasks' ones.
-    pub fn find(root: &Path) -> Self {
+    pub fn find(root: &Path, max_processes: u32) -> Self {
         if root.join("sys/fs/cgroup/cgroup.controllers").exists() {
             let parent = unified_parent(&own_cgroups(root, "memory"));
             let having = |name| parent.clone().filter(|parent| enable(parent, name).is_ok());
-            let [memory, cpu, cpuset] = ["memory", "cpu", "cpuset"].map(having);
+            let [memory, cpu, cpuset, pids] = ["memory", "cpu", "cpuset", "pids"].map(having);
             return Self {
                 cpuacct: memory.clone().or(cpu.clone()),
                 memory,
                 cpu,
                 cpuset,
+                pids,
+                max_processes,
                 unified: true,
             };
         }
@@ -49,8 +55,9 @@ impl Cgroups {
             let own = own_cgroups(root, controller).into_iter().next()?;
             (own.join("tasks").exists() && access(&own, AccessFlags::W_OK).is_ok()).then_some(own)
         };
-        let [memory, cpu, cpuset, cpuacct] = ["memory", "cpu", "cpuset", "cpuacct"].map(writable);
-        Self { memory, cpu, cpuset, cpuacct, unified: false }
+        let [memory, cpu, cpuset, cpuacct, pids] =
+            ["memory", "cpu", "cpuset", "cpuacct", "pids"].map(writable);
+        Self { memory, cpu, cpuset, cpuacct, pids, max_processes, unified: false }
     }
 
     /// The groups that this process is in, to be read.
@@ -62,9 +69,9 @@ impl Cgroups {
 
     /// As they are reached from outside the container whose root is at `root`.
     pub fn under(&self, root: &Path) -> Self {
-        let [memory, cpu, cpuset, cpuacct] =
+        let [memory, cpu, cpuset, cpuacct, pids] =
             self.each().map(|it| Some(root.join(it.as_ref()?.strip_prefix("/").ok()?)));
-        Self { memory, cpu, cpuset, cpuacct, unified: self.unified }
+        Self { memory, cpu, cpuset, cpuacct, pids, ..*self }
     }
 
     pub fn notes(&self) -> Vec<String> {
@@ -96,8 +103,15 @@ impl Cgroups {
     }
 
     pub fn named(&self, name: &str) -> Self {
-        let [memory, cpu, cpuset, cpuacct] = self.each().map(|it| Some(it.as_ref()?.join(name)));
-        Self { memory, cpu, cpuset, cpuacct, unified: self.unified }
+        let [memory, cpu, cpuset, cpuacct, pids] =
+            self.each().map(|it| Some(it.as_ref()?.join(name)));
+        Self { memory, cpu, cpuset, cpuacct, pids, ..*self }
+    }
+
+    /// The names of what is in these groups, whoever made it.
+    pub fn children(&self) -> BTreeSet<String> {
+        let entries = self.groups().flat_map(|group| group.read_dir()).flatten().flatten();
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
     }
 
     pub fn exists(&self) -> bool {
@@ -128,6 +142,9 @@ impl Cgroups {
             },
             _ => {}
         }
+        if let Some(group) = &self.pids {
+            set(group, "pids.max", self.max_processes)?;
+        }
         if let Some(group) = &self.cpuset {
             set(
                 group,
@@ -146,6 +163,12 @@ impl Cgroups {
     pub fn ran_out_of_memory(&self) -> bool {
         let file = if self.unified { "memory.events" } else { "memory.oom_control" };
         figure(self.memory.as_deref(), file, "oom_kill ").is_some_and(|count| count > 0)
+    }
+
+    /// The limit, if it has kept a process or a thread from starting.
+    pub fn ran_out_of_processes(&self) -> Option<u32> {
+        let refused = figure(self.pids.as_deref(), "pids.events", "max ")?;
+        (refused > 0).then_some(self.max_processes)
     }
 
     pub fn cpu_milliseconds(&self) -> Option<u64> {
@@ -181,8 +204,8 @@ impl Cgroups {
         }
     }
 
-    fn each(&self) -> [&Option<PathBuf>; 4] {
-        [&self.memory, &self.cpu, &self.cpuset, &self.cpuacct]
+    fn each(&self) -> [&Option<PathBuf>; 5] {
+        [&self.memory, &self.cpu, &self.cpuset, &self.cpuacct, &self.pids]
     }
 
     /// Controllers that are mounted together give one group under two paths, which does no harm.
@@ -202,7 +225,7 @@ fn figure(group: Option<&Path>, file: &str, label: &str) -> Option<u64> {
 fn unified_parent(own_and_above: &[PathBuf]) -> Option<PathBuf> {
     let (own, top) = (own_and_above.first()?, own_and_above.last()?);
     if enable(top, "memory").is_ok() && fs::create_dir_all(top.join("slotwise")).is_ok() {
-        let _ = ["cpu", "cpuset"].map(|controller| enable(top, controller));
+        let _ = ["cpu", "cpuset", "pids"].map(|controller| enable(top, controller));
         return Some(top.join("slotwise"));
     }
     if own.ends_with(AGENT_LEAF) {

@@ -26,7 +26,7 @@ use crate::discovery::Sources;
 use crate::error::{Failure, OrFail};
 use crate::files::{Access, Folder};
 use crate::store::{Place, Store};
-use crate::{Error, THIS_PROGRAM, blocking};
+use crate::{Config, Error, THIS_PROGRAM, blocking};
 pub use cgroup::Cgroups;
 pub use enter::{connect, enter, receive_descriptors};
 pub use init::Init;
@@ -50,10 +50,11 @@ pub struct Processes {
 
 impl Processes {
     pub async fn new(
-        single_user: bool,
+        config: &Config,
         hidden: Vec<PathBuf>,
         store: &mut Store,
     ) -> Result<Self, Error> {
+        let single_user = config.single_user;
         let remedy = probe().await.err().map(|cause| {
             format!(
                 "private namespaces cannot be made ({cause}); use Docker, or run as root outside a \
@@ -67,7 +68,8 @@ impl Processes {
             _ => {}
         }
         let interpreters = Interpreters::of_agent(single_user, &hidden);
-        let (cgroups, hardware) = (Cgroups::find(Path::new("/")), Sources::from_environment());
+        let cgroups = Cgroups::find(Path::new("/"), config.max_processes);
+        let hardware = Sources::from_environment();
         Ok(Self { remedy, cgroups, interpreters, hidden, hardware })
     }
 
@@ -159,6 +161,17 @@ impl Processes {
         let group = self.cgroups.named(&place.name);
         if group.exists() {
             blocking(move || group.remove()).await;
+        }
+    }
+
+    /// Removes the cgroups whose names `is_leftover` picks.
+    pub async fn remove_leftovers(&self, is_leftover: impl Fn(&str) -> bool) {
+        for name in self.cgroups.children() {
+            if is_leftover(&name) {
+                tracing::info!("removing the cgroup {name}, which no attempt has");
+                let group = self.cgroups.named(&name);
+                blocking(move || group.remove()).await;
+            }
         }
     }
 

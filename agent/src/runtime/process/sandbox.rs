@@ -95,8 +95,14 @@ impl Running {
             recorder.meter.record(usage);
         }
         let out_of_room = cgroup.ran_out_of_memory();
+        let process_limit = cgroup.ran_out_of_processes();
         cgroup.remove();
         drain(output, recorder);
+        if let Some(limit) = process_limit {
+            let note =
+                format!("the task reached this node's limit of {limit} processes and threads");
+            recorder.output(format!("\n[slotwise] {note}\n").as_bytes());
+        }
 
         let lost = || Failure::new(Fault::Lost, "the task vanished: its sandbox was killed");
         let mut outcome = heard.or_fail(Fault::Lost, "follow the task")?.ok_or_else(lost)?;

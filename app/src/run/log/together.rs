@@ -72,9 +72,12 @@ fn Tail(
     search: RwSignal<String>,
 ) -> impl IntoView {
     let (choice, length) = (Choice::latest(position), watched.log_length(id));
-    let search = Search::start(id, length, search);
+    let is_removed =
+        watched.run.with_untracked(|run| choice.attempt(run)?.log_removed_at).is_some();
+    let search = Search::start(id, length, if is_removed { RwSignal::default() } else { search });
     let status = Memo::new(move |_| watched.run.read().tasks[position].status);
     let remark = move || match length.get().is_zero() {
+        true if is_removed => Some("Its log has been removed".to_owned()),
         true => Some("Nothing printed".to_owned()),
         false => search.failure.get().or_else(|| search.outcome(false)),
     };
@@ -87,7 +90,7 @@ fn Tail(
                 {move || view! { <StatusBadge status=status.get() /> }}
                 <span class="fine">{remark}</span>
             </div>
-            <Excerpt id length count=LINES_EACH search />
+            {(!is_removed).then(|| view! { <Excerpt id length count=LINES_EACH search /> })}
         </div>
     }
 }

@@ -10,6 +10,7 @@ mod library;
 mod native;
 pub mod paths;
 mod people;
+mod retention;
 mod revisions;
 #[cfg(feature = "native")]
 mod servers;

@@ -59,6 +59,8 @@ async fn fill(database: &Database) -> Store {
     for token in [api, session] {
         store.add_token(&token, Timestamp(u64::MAX)).await.unwrap();
     }
+    let keep_s = [(slotwise_api::Kept::Runs, Some(Seconds(1)))].into();
+    store.set_retention(&slotwise_api::RetentionChange { keep_s }).await.unwrap();
     // More than one statement's worth, of text that needs every kind of escape.
     let awkward = "'\"\\u0000\\\n\t\u{1}é🦀[1]".repeat(30_000);
     for name in ["null", "010", "{}"] {
@@ -72,6 +74,8 @@ async fn a_backup_goes_to_sqlite_and_back_unchanged(database: Database) {
     let (before, sqlite) =
         (rows_of(&database).await, Database::Sqlite(tempfile::tempdir().unwrap()));
     assert_eq!(restore(&sqlite, &backup_of(&database).await).await.unwrap().runs, 1);
+    let times = sqlite.open().await.unwrap().retention().await.unwrap().keep_s;
+    assert_eq!(times, [(slotwise_api::Kept::Runs, None)].into());
     user(&database.open().await.unwrap(), "latecomer", &[]).await;
     restore(&database, &backup_of(&sqlite).await).await.unwrap();
 

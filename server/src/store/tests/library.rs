@@ -32,7 +32,10 @@ async fn a_version_is_published_once_and_only_its_team_lists_it(database: Databa
     };
     for (number, text, added) in [(1, "one\0", true), (2, "two", true), (1, "late", false)] {
         assert_eq!(
-            store.add_template(team, author, &version(number), &job(text)).await.unwrap(),
+            store
+                .add_template(team, author, &version(number), &job(text), &[].into())
+                .await
+                .unwrap(),
             added
         );
     }
@@ -50,7 +53,7 @@ async fn a_share_reads_back_until_it_is_withdrawn(database: Database) {
     let (store, rig) = with_rig(&database).await;
     let (author, team) = (rig.account.id, rig.account.user.teams[0].id);
     for id in ["a", "b"] {
-        store.add_share(id, team, author, &job(id), Timestamp(5)).await.unwrap();
+        store.add_share(id, team, author, &job(id), &[].into(), Timestamp(5)).await.unwrap();
     }
     store.delete_share("b").await.unwrap();
     assert!(store.share("b").await.unwrap().is_none());
