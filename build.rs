@@ -3,6 +3,8 @@
 mod build {
     pub mod editor;
     pub mod embed;
+    pub mod reorder;
+    pub mod split;
     pub mod step;
     pub mod wasm;
 }

@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use wasm_bindgen_cli_support::Bindgen;
 
-use super::step;
+use super::reorder::reorder;
+use super::{split, step};
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -22,9 +23,23 @@ struct Module {
     features: &'static str,
 }
 
+impl Module {
+    fn is_split(&self) -> bool {
+        self.features.split(',').any(|feature| feature == "split")
+    }
+
+    fn files(&self, folder: &Path) -> Vec<PathBuf> {
+        let own = [format!("{}.js", self.name), format!("{}_bg.wasm", self.name)];
+        let later = split::FILES.into_iter().filter(|_| self.is_split());
+        own.iter().map(String::as_str).chain(later).map(|name| folder.join(name)).collect()
+    }
+}
+
 /// The editor apart, so that it is quick to load. Compiling once matters more in a debug build.
-const RELEASE: &[Module] =
-    &[Module { name: "app", features: "hydrate" }, Module { name: "edit", features: "csr,editor" }];
+const RELEASE: &[Module] = &[
+    Module { name: "app", features: "hydrate" },
+    Module { name: "edit", features: "csr,editor,split" },
+];
 const DEBUG: &[Module] = &[Module { name: "app", features: "hydrate,editor" }];
 
 pub fn editor_module(release: bool) -> &'static str {
@@ -35,27 +50,41 @@ pub fn build(out: &Path, release: bool) -> Result<Vec<PathBuf>> {
     step::watch(&["app/src", "app/Cargo.toml", "crates", "Cargo.toml", "Cargo.lock"]);
     let (modules, profile) = if release { (RELEASE, "wasm-release") } else { (DEBUG, "wasm-dev") };
     let mut files = Vec::new();
-    for Module { name, features } in modules {
+    for module in modules {
         // Each is compiled to the same file, so its bindings are made before the next one is.
-        let compiled = compile(out, features, profile)?;
-        let bindings = out.join("bindings").join(name);
-        step::unless_done(&bindings.join("generated"), &step::last_written(&compiled)?, || {
-            Bindgen::new()
-                .input_path(&compiled)
-                .out_name(name)
-                .web(true)?
-                .omit_default_module_path(false)
-                .remove_name_section(true)
-                .remove_producers_section(true)
-                .generate(&bindings)
-                .context("cannot generate the portal's JavaScript bindings")
+        let compiled = compile(out, module, profile)?;
+        let folder = out.join("bindings").join(module.name);
+        step::unless_done(&folder.join("generated"), &step::last_written(&compiled)?, || {
+            finish(module, &compiled, &folder, release)
         })?;
-        files.extend([format!("{name}.js"), format!("{name}_bg.wasm")].map(|it| bindings.join(it)));
+        files.extend(module.files(&folder));
     }
     Ok(files)
 }
 
-fn compile(out: &Path, features: &str, profile: &str) -> Result<PathBuf> {
+fn finish(module: &Module, compiled: &Path, folder: &Path, release: bool) -> Result<()> {
+    let script = format!("{}.js", module.name);
+    let left = module.is_split().then(|| split::split(compiled, folder, &script)).transpose()?;
+    Bindgen::new()
+        .input_path(left.as_deref().unwrap_or(compiled))
+        .out_name(module.name)
+        .web(true)?
+        .omit_default_module_path(false)
+        // What was split off shares the memory, the table and the stack.
+        .keep_lld_exports(module.is_split())
+        .remove_name_section(!release)
+        .remove_producers_section(true)
+        .generate(folder)
+        .context("cannot generate the portal's JavaScript bindings")?;
+    for file in module.files(folder) {
+        if release && file.extension().is_some_and(|extension| extension == "wasm") {
+            step::write(&file, &reorder(&step::read(&file)?)?)?;
+        }
+    }
+    Ok(())
+}
+
+fn compile(out: &Path, module: &Module, profile: &str) -> Result<PathBuf> {
     // The outer cargo holds the lock on its own folder, so sharing that would never end.
     let target = out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
     let target = target.unwrap_or(out).join("wasm");
@@ -63,12 +92,16 @@ fn compile(out: &Path, features: &str, profile: &str) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").context("cargo did not set CARGO")?);
     cargo
         .args(["rustc", "--locked", "--package", "slotwise-app", "--lib", "--crate-type", "cdylib"])
-        .args(["--features", features, "--target", TARGET, "--profile", profile])
+        .args(["--features", module.features, "--target", TARGET, "--profile", profile])
         .env("CARGO_TARGET_DIR", &target)
         .env("CARGO_BUILD_BUILD_DIR", &target)
         .env("CARGO_ENCODED_RUSTFLAGS", rustflags())
         .env("RUSTC", find_rustc()?)
         .env_remove("RUSTC_WORKSPACE_WRAPPER");
+    if module.is_split() {
+        // The splitter follows these to learn what reaches what.
+        cargo.args(["--", "-Clink-arg=--emit-relocs"]);
+    }
     // These describe the outer build, and would mislead the build scripts of the inner one.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();

@@ -9,13 +9,14 @@ import { BUSY_TEAMS, IDLE_TEAM, startBusy } from "./busy-pool.js";
 
 /**
  * Milliseconds from a key to each thing that follows it.
- * @typedef {{ shown: number, starts: number, first: number, all: number }} Timing
+ * @typedef {{ laidOut: number, shown: number, starts: number, first: number, all: number }} Timing
  */
 
 const [nodes = 1000, queued = 2000] = process.argv.slice(2).map(Number);
 const JOB = readFileSync(new URL("job.yaml", import.meta.url), "utf8");
 const KEYS = 100;
 const SEARCHES = 20;
+const MOST_BYTES = 1_000_000;
 /** A quick typist's. */
 const KEY_INTERVAL_MS = 100;
 
@@ -26,7 +27,10 @@ const TYPING = {
   "In a script": { after: "# TODO", keys: [..." warm up the rate"] },
 };
 
-/** Runs in the page. A time is taken once the page has been laid out. */
+/**
+ * Runs in the page. A time is taken once the page has been laid out. Chromium paints a frame after a
+ * key before it runs any other task, so `shown` includes that, and `laidOut` is as that frame begins.
+ */
 function watch() {
   /** @type {Timing[]} */
   const timings = [];
@@ -48,11 +52,14 @@ function watch() {
     const since = () => (document.body.offsetHeight, performance.now() - timeStamp);
     const line = text(".cm-activeLine");
     onChange = () => {};
+    let laidOut = NaN;
+    requestAnimationFrame(() => text(".cm-activeLine") !== line && (laidOut = since()));
     // All that a key brings about on this thread is done in the task that changes the text.
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => {
       if (text(".cm-activeLine") === line) return port2.postMessage(null);
-      const timing = { shown: since(), starts: NaN, first: NaN, all: NaN };
+      const shown = since();
+      const timing = { laidOut: laidOut || shown, shown, starts: NaN, first: NaN, all: NaN };
       timings.push(timing);
       onChange = () => {
         const { awaits } = outlook.dataset;
@@ -133,7 +140,7 @@ try {
 
   const lines = JOB.trimEnd().split("\n").length;
   console.log(`Chromium ${browser.version()}; ${lines} lines; ${nodes} nodes, with ${pool.running} runs`);
-  console.log(`running and ${pool.queued} queued. The page is ${await pageBytes(tab)} bytes.`);
+  console.log(`running and ${pool.queued} queued.`);
   for (const team of [IDLE_TEAM, BUSY_TEAMS[0]]) {
     await tab.pick("Team", team);
     await settled();
@@ -147,6 +154,7 @@ try {
     for (const [name, typing] of Object.entries(TYPING)) {
       const seen = await type(tab, typing, KEYS, () => setTimeout(KEY_INTERVAL_MS));
       row(`Diagnostics, fit and cost. ${name}`, seen.timings.map((it) => it.shown), 16);
+      row("The same, before it is painted", seen.timings.map((it) => it.laidOut), 16);
       blocks.push(...seen.blocks);
     }
     await settled();
@@ -157,6 +165,13 @@ try {
     const longest = blocks.length > 0 ? `${Math.max(...blocks)} ms` : "under 50 ms, the least that is reported";
     console.log(`\nThe longest task on the page's thread while typing: ${longest}.`);
   }
+
+  // After all that typing, so that nothing that it needs is left out.
+  const bytes = await pageBytes(tab);
+  console.log(`\nThe page is ${bytes} bytes. The target is under ${MOST_BYTES}, ${bytes < MOST_BYTES ? "met" : "missed"}.`);
+  await tab.click("Form");
+  await tab.sees(".panel", /Job name/);
+  console.log(`Opening the form fetches ${(await pageBytes(tab)) - bytes} more.`);
   tab.assertWellBehaved();
   pool.socket.close();
 } finally {
