@@ -24,8 +24,11 @@ pub fn view(assets: Assets, is_editor: bool) -> impl IntoView {
         "try {{ const theme = localStorage.getItem('{THEME_KEY}'); \
          if (theme) document.documentElement.dataset.theme = theme }} catch {{}}"
     );
+    // Browsers warn of a preloaded file that is not asked for soon, and scripts can be slow to come.
     let start = format!(
-        "try {{ const app = await import('{assets}/{module}.js'); await app.default(); app.{entry}() }} \
+        "try {{ const [app, wasm] = await Promise.all([import('{assets}/{module}.js'), \
+         fetch('{assets}/{module}_bg.wasm')]); \
+         await app.default({{ module_or_path: wasm }}); app.{entry}() }} \
          catch (error) {{ document.getElementById('{BROKEN}').hidden = false; throw error }}"
     );
     view! {
