@@ -91,7 +91,9 @@ impl Rig {
     }
 
     pub fn prepare(arguments: &[&str]) -> Self {
-        let mut site = Site::new(&["server"]);
+        let mut site =
+            Site::new(&["server", "--tls-cert", "own-server.pem", "--tls-key", "own-server.key"]);
+        site.issue("own", &address());
         site.url = format!("http://{}:0", address());
         site.start();
         let relay = Relay::to(format!("{}:6443", address()));
@@ -109,8 +111,16 @@ impl Rig {
     }
 
     pub fn agent(&self) -> Command {
-        let mut command =
-            self.site.command(&["agent", "--server", &self.site.url, "--data", "agent"]);
+        let url = self.site.url.replace("http:", "https:");
+        let mut command = self.site.command(&[
+            "agent",
+            "--server",
+            &url,
+            "--ca-file",
+            "own.pem",
+            "--data",
+            "agent",
+        ]);
         command.args(["--token-file", "token", "--runtime", "kubernetes"]);
         command.args(["--sidecar-image", "localhost/slotwise:test"]).args(&self.arguments);
         command.env("KUBECONFIG", self.site.path("kubeconfig"));

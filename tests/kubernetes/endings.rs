@@ -3,8 +3,8 @@
 use serde_json::json;
 use slotwise_api::Status;
 
-use crate::cluster::{NODE, REAL, Rig, TASKS, kubectl};
-use crate::support::containers::{HOLD, task};
+use crate::cluster::{NODE, REAL, Rig, TASKS, get, kubectl};
+use crate::support::containers::{self, HOLD, task};
 use crate::support::{assert_contains, wait_for};
 use crate::{await_running, reasons, submit, submit_script};
 
@@ -56,7 +56,7 @@ fn a_private_image_takes_a_login_and_no_member_starts_without_its_image() {
 }
 
 #[test]
-fn an_evicted_task_has_its_grace_and_is_tried_again() {
+fn a_task_that_is_evicted_or_loses_its_container_is_tried_again() {
     let rig = Rig::new(&[]);
     let site = &rig.site;
     let id = submit_script(
@@ -74,6 +74,14 @@ fn an_evicted_task_has_its_grace_and_is_tried_again() {
     let run = site.await_run(&id, "a second attempt", |run| run.tasks[0].attempts.len() == 2);
     assert_contains(&reasons(&run, 0)[0], "evicted by Kubernetes");
     assert_eq!(run.tasks[0].attempts[0].log_bytes.0, "ready\nsaved\n".len() as u64);
+
+    site.await_run(&id, "the trap", |run| !run.tasks[0].attempts[1].log_bytes.is_zero());
+    let pod = get(&["pod", "-n", TASKS, &rig.pod_of(&id, 0)]);
+    let container = pod["status"]["containerStatuses"][1]["containerID"].as_str().unwrap();
+    let container = container.trim_start_matches("containerd://");
+    containers::run("ctr", &["-n", "k8s.io", "task", "kill", "-s", "KILL", container]);
+    let run = site.await_run(&id, "a third attempt", |run| run.tasks[0].attempts.len() == 3);
+    assert_contains(&reasons(&run, 0)[1], "container `task` ended with 137");
     // Most likely while its Pod is still starting.
     site.ok(&["cancel", &id]);
     site.finish(&id, Status::Canceled);

@@ -1,5 +1,6 @@
 //! Runs the real binary as users do: servers and agents as processes, commands against them.
 
+mod certificates;
 pub mod containers;
 mod entering;
 mod gate;

@@ -1,38 +1,16 @@
 //! The server's own TLS, with certificates from a private authority that `openssl` makes.
 
 use std::fs;
-use std::process::Command;
 
 use crate::support::{Outcome, Process, Site, assert_contains, wait_for};
 use crate::{task, workflow};
-
-/// Writes `AUTHORITY.pem`, and `AUTHORITY-server.{pem,key}` for 127.0.0.1.
-fn issue(site: &Site, authority: &str) {
-    let make = |stem: &str, more: &str| {
-        let arguments = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
-             -subj /CN={stem} -keyout {stem}.key -out {stem}.pem {more}"
-        );
-        let mut openssl = Command::new("openssl");
-        Outcome::of(openssl.args(arguments.split_whitespace()).current_dir(site.path("")))
-            .expect_status(0);
-    };
-    make(authority, "");
-    make(
-        &format!("{authority}-server"),
-        &format!(
-            "-CA {authority}.pem -CAkey {authority}.key -addext subjectAltName=IP:127.0.0.1 \
-             -addext basicConstraints=CA:FALSE"
-        ),
-    );
-}
 
 #[test]
 fn commands_and_agents_work_over_tls_and_a_renewed_certificate_needs_no_restart() {
     let mut site =
         Site::new(&["server", "--tls-cert", "old-server.pem", "--tls-key", "old-server.key"]);
-    issue(&site, "old");
-    issue(&site, "new");
+    site.issue("old", "127.0.0.1");
+    site.issue("new", "127.0.0.1");
     let mismatched = [
         "server",
         "--tls-cert",
