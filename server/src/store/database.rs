@@ -231,11 +231,10 @@ impl Connections {
 
     /// Outside any transaction, and so unfenced: only for what a standby may write.
     async fn execute(&self, statement: Statement) -> Result<()> {
-        match self {
-            Self::Sqlite { writer, .. } => drop(statement.into_query().execute(writer).await?),
-            Self::Postgres(pool) => drop(statement.into_query().execute(pool).await?),
-        }
-        Ok(())
+        Ok(match self {
+            Self::Sqlite { writer, .. } => statement.into_query().execute(writer).await.map(drop),
+            Self::Postgres(pool) => statement.into_query().execute(pool).await.map(drop),
+        }?)
     }
 
     pub(super) async fn close(&self) {
