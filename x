@@ -20,6 +20,8 @@ usage() {
                      Measure the scheduler, on the traces in that folder or \$SLOTWISE_TRACES
 ./x bench editor [NODES [QUEUED]]
                      Measure typing in Chromium, against a busy pool
+./x bench scale [--help]
+                     Measure one server under 5,000 agents, 100,000 queued tasks and a long history
 ./x package          Build with optimisation, and pack that as a tarball and a .deb
 ./x lint             Check formatting, clippy's lints, the scripts' types and the licences
 ./x setup            Only install what a build needs, as before \`cargo install\`
@@ -110,7 +112,8 @@ run_tests() {
 
 bench() {
     [ "${1:-}" != editor ] || { bench_editor "${@:2}"; return; }
-    [ "${1:-scheduler}" = scheduler ] || die "there is no benchmark '$1': scheduler editor"
+    [ "${1:-}" != scale ] || { bench_scale "${@:2}"; return; }
+    [ "${1:-scheduler}" = scheduler ] || die "there is no benchmark '$1': scheduler editor scale"
     has cargo || die "Rust is needed: see https://rustup.rs"
     local traces=${2:-${SLOTWISE_TRACES:-}}
     if [ -n "$traces" ]; then
@@ -128,6 +131,15 @@ bench_editor() {
     say "Building with optimisation; the first time takes many minutes"
     "${cargo[@]}" build --locked --release
     SLOTWISE=$(target_folder)/release/slotwise node tests/browser/bench/editor.js "$@"
+}
+
+bench_scale() {
+    setup
+    say "Building with optimisation; the first time takes many minutes"
+    local packages=(--package slotwise-bench)
+    [ -n "${SLOTWISE:-}" ] || packages+=(--package slotwise)
+    "${cargo[@]}" build --locked --release "${packages[@]}"
+    "$(target_folder)/release/scale" "$@"
 }
 
 package() {
