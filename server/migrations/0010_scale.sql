@@ -3,7 +3,7 @@
 DROP INDEX runs_by_name;
 CREATE INDEX runs_by_name ON runs (name, run_key, number, team_id);
 DROP INDEX runs_by_status;
-CREATE INDEX runs_by_status ON runs (status, run_key, team_id);
+CREATE INDEX runs_by_status ON runs (status, run_key, team_id, user_id);
 DROP INDEX runs_by_team;
 CREATE INDEX runs_by_team ON runs (team_id, run_key, status, name, number);
 DROP INDEX runs_by_user;

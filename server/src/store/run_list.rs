@@ -1,7 +1,7 @@
 //! Lists runs. Each filter has an index in the list's order, so a page is read from
 //! the newest matching run on, and not from the whole history.
 
-use slotwise_api::{RunFilter, RunPage};
+use slotwise_api::{RunFilter, RunPage, Status};
 use slotwise_units::{PoolName, TeamName, UserId, UserName};
 
 use super::runs::{SUMMARIES, read_head};
@@ -89,8 +89,8 @@ fn matching(
         query.push(" AND ").push(column).push(suffix)
     };
 
-    let status = |ended| Some(filter.status.filter(|it| it.has_ended() == ended)?.as_str());
-    if let Some(status) = status(false) {
+    let status = |among: &[Status]| Some(filter.status.filter(|it| among.contains(it))?.as_str());
+    if let Some(status) = status(&[Status::Pending, Status::Running]) {
         query = and(query, "status", TEXT).push_with(" = ?", Some(&status.to_owned()));
     }
     if let Some(names) = names {
@@ -105,6 +105,7 @@ fn matching(
             " = (SELECT id FROM users WHERE name = ?)",
             filter.user.as_ref().map(UserName::as_str),
         ),
+        ("status", TEXT, " = ?", status(&[Status::Failed, Status::Canceled])),
         (
             "team_id",
             NUMBER,
@@ -121,7 +122,8 @@ fn matching(
         let teams = " IN (SELECT team_id FROM memberships WHERE user_id = ?)";
         query = and(query, "team_id", NUMBER).push_with(teams, member.as_ref());
     }
-    let broad = [("status", status(true)), ("pool", filter.pool.as_ref().map(PoolName::as_str))];
+    let pool = filter.pool.as_ref().map(PoolName::as_str);
+    let broad = [("status", status(&[Status::Completed])), ("pool", pool)];
     for (column, value) in broad {
         if let Some(value) = value {
             query = and(query, column, TEXT).push_with(" = ?", Some(&value.to_owned()));
