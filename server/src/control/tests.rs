@@ -198,7 +198,7 @@ fn a_named_volume_ties_runs_to_its_node_and_expires_once_unused() {
         rig.end(home, id.parse().unwrap(), 0);
     }
     assert_eq!(rig.control.sweep_volumes(rig.now + expiry.saturating_sub(Seconds(1))), []);
-    assert_eq!(rig.control.sweep_volumes(rig.now + expiry)[0].0, home);
+    assert_eq!(rig.control.sweep_volumes(rig.now + expiry)[0].0, [home]);
     assert_eq!(rig.control.volume_views(&rig.account), []);
 }
 
