@@ -23,7 +23,7 @@ mod slots;
 mod standbys;
 mod strain;
 #[path = "../support/mod.rs"]
-mod support;
+pub mod support;
 mod tasks;
 mod terminal;
 mod usage;
