@@ -70,8 +70,12 @@ fn a_change_is_shown_first_and_what_it_removes_is_said_to_be_removed() {
         let (status, body) = get(&site, &format!("/api/v1/attempts/{}/{part}", attempt.id));
         assert_eq!((status, body.contains("was removed on 2")), (410, true), "{part}: {body}");
     }
+    let link = format!("GET {}", site.sign_in_link.strip_prefix(&site.url).unwrap());
+    let signed_in = http(&site, &link, &[], "");
+    let session = signed_in.header("set-cookie").unwrap().split(';').next().unwrap();
+    let cookie = format!("Cookie: {session}");
     for (tab, what) in [("log", "log"), ("outputs", "output")] {
-        let page = get(&site, &format!("/runs/{id}?tab={tab}")).1;
+        let page = http(&site, &format!("GET /runs/{id}?tab={tab}"), &[&cookie], "").body;
         assert_contains(&page, &format!("This {what} was past its retention time"));
     }
     let reader = task("late", "true", &format!(", inputs: [{{task: '{id}:only'}}]"));
