@@ -188,15 +188,17 @@ impl Watched {
     pub async fn look(&mut self) -> Sighting {
         let (sighting, mut backoff) =
             (self.sightings.borrow_and_update().clone(), Backoff::default());
-        while !sighting.present {
+        if sighting.present {
+            return sighting;
+        }
+        loop {
             match persist(|| self.cluster.pods.get_opt(&self.name)).await {
                 Ok(Some(pod)) => return Sighting { pod: Some(pod.into()), present: true },
-                Ok(None) => break,
+                Ok(None) => return sighting,
                 Err(error) => tracing::warn!("cannot read Pod {}: {}", self.name, explain(&error)),
             }
             backoff.pause().await;
         }
-        sighting
     }
 
     /// Returns once it is gone, which on a silent node is not before that is back or deleted.

@@ -231,10 +231,11 @@ impl Connections {
 
     /// Outside any transaction, and so unfenced: only for what a standby may write.
     async fn execute(&self, statement: Statement) -> Result<()> {
-        Ok(match self {
-            Self::Sqlite { writer, .. } => statement.into_query().execute(writer).await.map(drop),
-            Self::Postgres(pool) => statement.into_query().execute(pool).await.map(drop),
-        }?)
+        match self {
+            Self::Sqlite { writer, .. } => _ = statement.into_query().execute(writer).await?,
+            Self::Postgres(pool) => _ = statement.into_query().execute(pool).await?,
+        }
+        Ok(())
     }
 
     pub(super) async fn close(&self) {
