@@ -11,7 +11,7 @@ use std::{env, fs, io};
 
 use serde::Serialize;
 use slotwise_api::Trust;
-use slotwise_api::agent::{Ending, Errand, Phase};
+use slotwise_api::agent::{Ending, Errand, Fault, Phase};
 use slotwise_units::AttemptId;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::signal::unix::{SignalKind, signal};
@@ -37,6 +37,9 @@ pub const SERVER_VARIABLE: &str = "SLOTWISE_URL";
 /// The certificate itself, or nothing.
 pub const AUTHORITY_VARIABLE: &str = "SLOTWISE_AUTHORITY";
 pub const ADDRESS_VARIABLE: &str = "SLOTWISE_NODE_ADDRESS";
+/// The sidecar's status when its task was cut short. A Pod whose containers all end with 0 counts as
+/// having succeeded, and can then lose the reason for its eviction.
+pub const INTERRUPTED: u8 = 75;
 const LAST_WORDS: &str = "/dev/termination-log";
 
 /// What waits to be said. More than this is only there if nothing reads the container's output.
@@ -50,19 +53,28 @@ pub fn main(arguments: &[String]) -> ExitCode {
             first::list_sockets();
             Ok(())
         }
-        [ATTEND, id] => id.parse().map_err(io::Error::other).and_then(|id| leave_word(attend(id))),
-        [DELIVER] => leave_word(deliver()),
+        [ATTEND, id] => {
+            match id.parse().map_err(io::Error::other).and_then(|id| leave_word(attend(id))) {
+                Ok(Ending { fault: Some(Fault::Stopped | Fault::Lost), .. }) => {
+                    return INTERRUPTED.into();
+                }
+                ending => ending.map(drop),
+            }
+        }
+        [DELIVER] => leave_word(deliver()).map(drop),
         _ => Err(io::Error::other("the sidecar's image is not of the agent's release")),
     };
     done.inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn leave_word<T: Serialize>(work: impl Future<Output = io::Result<T>>) -> io::Result<()> {
+fn leave_word<T: Serialize>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(work);
     // A thread is still waiting for input.
     runtime.shutdown_background();
-    fs::write(LAST_WORDS, serde_json::to_vec(&result?)?)
+    let word = result?;
+    fs::write(LAST_WORDS, serde_json::to_vec(&word)?)?;
+    Ok(word)
 }
 
 async fn open() -> io::Result<(Store, Server)> {

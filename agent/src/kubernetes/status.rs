@@ -7,6 +7,7 @@ use slotwise_api::agent::{Ending, Fault};
 use slotwise_units::Timestamp;
 
 use super::amounts;
+use super::sidecar::INTERRUPTED;
 use super::spec::{SETUP, SIDECAR, TASK};
 use crate::error::Failure;
 use crate::runtime::pull_failure;
@@ -26,7 +27,7 @@ pub enum Stage {
     Failed(Failure),
     /// Its containers have started.
     Up,
-    /// Its sidecar has ended, and the task's container is about to.
+    /// Its sidecar has ended. The kubelet gives the reason for an eviction only with the last phase.
     Closing,
     Over,
 }
@@ -34,12 +35,14 @@ pub enum Stage {
 pub fn stage(pod: &Pod) -> Stage {
     let is = |name, test: fn(&ContainerState) -> bool| state(pod, name).is_some_and(test);
     let is_running = |name| is(name, |state| state.running.is_some());
-    match is(SIDECAR, |state| state.terminated.is_some()) {
-        _ if has_ended(pod) => return Stage::Over,
-        true if is_running(TASK) => return Stage::Closing,
-        true => return Stage::Over,
-        false if is_running(SIDECAR) && !is(TASK, |it| it.waiting.is_some()) => return Stage::Up,
-        false => {}
+    if has_ended(pod) {
+        return Stage::Over;
+    }
+    if ended(pod, SIDECAR).is_some() {
+        return Stage::Closing;
+    }
+    if is_running(SIDECAR) && !is(TASK, |it| it.waiting.is_some()) {
+        return Stage::Up;
     }
     if let Some(failure) = [SETUP, SIDECAR, TASK].into_iter().find_map(|name| stuck(pod, name)) {
         return Stage::Failed(failure);
@@ -123,6 +126,7 @@ pub fn ending(pod: Option<&Pod>, asked: bool, started_at: Option<Timestamp>) -> 
         Some(Fault::OutOfMemory) if overflowed && told.exit_code.is_none() => {
             Ending { exit_code: Some(137), signal: Some(9), ..told }
         }
+        Some(Fault::Lost) if pod.and_then(disruption).is_some() => with_failure(told, outside()),
         Some(Fault::OutOfMemory | Fault::Lost) if task.is_some() && !overflowed => {
             with_failure(told, outside())
         }
@@ -171,7 +175,8 @@ fn disruption(pod: &Pod) -> Option<Failure> {
 
 /// The first container that failed, in the order in which they start.
 fn breakdown(pod: &Pod) -> Failure {
-    let failed = |name| Some((name, ended(pod, name).filter(|end| end.exit_code != 0)?));
+    let is_sound = |name, code| code == 0 || (name == SIDECAR && code == i32::from(INTERRUPTED));
+    let failed = |name| Some((name, ended(pod, name).filter(|it| !is_sound(name, it.exit_code))?));
     let Some((name, end)) = [SETUP, SIDECAR, TASK].into_iter().find_map(failed) else {
         return Failure::new(Fault::Lost, "the task vanished: its Pod was stopped");
     };
@@ -228,14 +233,32 @@ mod tests {
 
     use super::*;
 
+    fn container(name: &str, end: Value) -> Value {
+        json!({"name": name, "image": "", "imageID": "", "ready": false, "restartCount": 0,
+               "state": {"terminated": end}})
+    }
+
+    #[test]
+    fn an_evicted_pod_is_not_over_before_the_kubelet_has_said_why() {
+        let words = serde_json::to_string(&without_sidecar(Failure::stopped(), None)).unwrap();
+        let mut status = json!({"phase": "Running", "containerStatuses": [
+            container(SIDECAR, json!({"exitCode": INTERRUPTED, "message": words})),
+            container(TASK, json!({"exitCode": 0})),
+        ]});
+        let pod = |status: &Value| serde_json::from_value(json!({"status": status})).unwrap();
+        assert!(stage(&pod(&status)) == Stage::Closing);
+
+        status["phase"] = "Failed".into();
+        status["reason"] = "Evicted".into();
+        status["message"] = "Container task exceeded its local ephemeral storage limit".into();
+        assert!(stage(&pod(&status)) == Stage::Over);
+        assert_eq!(ending(Some(&pod(&status)), false, None).fault, Some(Fault::Storage));
+    }
+
     /// These take version 2 of cgroups, or a race, and so are not met in `tests/kubernetes`.
     #[test]
     fn the_kubelet_has_the_last_word_on_a_container_that_was_killed() {
         let guess = without_sidecar(Failure::new(Fault::OutOfMemory, "out of memory"), None);
-        let container = |name: &str, end: Value| {
-            json!({"name": name, "image": "", "imageID": "", "ready": false, "restartCount": 0,
-                   "state": {"terminated": end}})
-        };
         let killed = |reason: &str| {
             let words = serde_json::to_string(&guess).unwrap();
             json!({"containerStatuses": [
