@@ -7,7 +7,9 @@ cd "$(dirname "$0")"
 
 WASM=wasm32-unknown-unknown
 EVERYDAY_SUITES=(rust parity browser)
-SERVICE_SUITES=(postgres prometheus docker kubernetes numa systemd package)
+SERVER_SUITES=(postgres prometheus)
+ROOT_SUITES=(kubernetes docker package systemd numa)
+SERVICE_SUITES=("${SERVER_SUITES[@]}" "${ROOT_SUITES[@]}")
 
 usage() {
     cat <<END
@@ -92,21 +94,28 @@ suite() {
     esac
 }
 
+suites() {
+    local name
+    for name; do suite "$name"; done
+}
+
 run_tests() {
     setup
-    local name suites=("${EVERYDAY_SUITES[@]}")
-    case ${1:-} in
-    "") ;;
-    --all) suites+=("${SERVICE_SUITES[@]}") ;;
-    *) suite "$@"; return ;;
-    esac
-    # The browser's suite is the longest and leaves a core idle, so the others run beside it.
+    case ${1:-} in "" | --all) ;; *) suite "$@"; return ;; esac
     need_browser
     cargo_test --no-run
-    in_background suite browser
-    for name in "${suites[@]}"; do [ "$name" = browser ] || suite "$name"; done
+    # Each row spends much of its time waiting, so they run side by side.
+    in_background suites browser
+    if [ $# -gt 0 ]; then
+        # Two rows need these.
+        need_minio
+        need_postgres
+        in_background suites "${ROOT_SUITES[@]}"
+    fi
+    suites rust parity
+    [ $# = 0 ] || suites "${SERVER_SUITES[@]}"
     await_background
-    say "Passed: ${suites[*]}"
+    say "Passed in $SECONDS s: ${EVERYDAY_SUITES[*]}${1:+ ${SERVICE_SUITES[*]}}"
     [ $# -gt 0 ] || say "Not run: ${SERVICE_SUITES[*]} (./x test --all runs them)"
 }
 

@@ -33,7 +33,7 @@ add_postgres() {
     local home=${postgres_bin%/bin} data=/var/lib/postgresql/data
     local files=("$postgres_bin"/{initdb,postgres,pg_isready} "$home"/lib/{plpgsql,dict_snowball}.so)
     add_libraries "$1" "${files[@]}"
-    cp -aL --parents "${files[@]}" "/usr/share/postgresql/${home##*/}" -t "$1"
+    cp -rL --parents "${files[@]}" "/usr/share/postgresql/${home##*/}" -t "$1"
     cp -L --parents /usr/share/zoneinfo/UTC "$1"
     install -d -o 1234 -m 700 "$1"{$data,/var/run/postgresql}
     ln -s "$postgres_bin" "$1/postgres"

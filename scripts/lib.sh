@@ -10,13 +10,19 @@ as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; elif has sudo; then sudo "$@"; else die "root or sudo is needed for: $*"; fi
 }
 
+# in_turn COMMAND...: for installing, which suites that run side by side must not do at once.
+in_turn() {
+    mkdir -p "$cache"
+    { flock 9 && "$@" 9>&-; } 9>"$cache/installing"
+}
+
 # apt_install PACKAGE...: by their names in Debian.
 apt_install() {
     [ $# -gt 0 ] || return 0
     has apt-get || die "install what Debian calls: $*"
     say "Installing $*"
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+    in_turn as_root apt-get update -qq
+    in_turn as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
 # need COMMAND:PACKAGE...: installs the packages of the commands that are missing.
@@ -33,7 +39,7 @@ conda_install() {
     for client in micromamba mamba conda; do
         if has $client; then
             say "Installing $* in $folder"
-            $client create -q -y -p "$folder" --override-channels -c conda-forge "$@" >&2
+            in_turn $client create -q -y -p "$folder" --override-channels -c conda-forge "$@" >&2
             return
         fi
     done
@@ -54,22 +60,27 @@ need_postgres() {
     postgres_bin=$(dirname "$(newest)")
 }
 
+background=() background_logs=()
+
 # in_background COMMAND...: keeps its output for await_background, and ends it if the script ends first.
 in_background() {
-    background_log=$(mktemp)
+    background_logs+=("$(mktemp)")
     # Job control gives it a process group, so that all that it has started can be ended.
     set -m
-    "$@" >"$background_log" 2>&1 </dev/null &
-    background=$!
+    "$@" >"${background_logs[-1]}" 2>&1 </dev/null &
+    background+=($!)
     set +m
-    trap 'kill -- -$background 2>/dev/null || true; rm -f "$background_log"' EXIT
+    trap 'kill -- "${background[@]/#/-}" 2>/dev/null || true; rm -f "${background_logs[@]}"' EXIT
 }
 
+# Stops at the first that has failed, so that its output is the last.
 await_background() {
-    local status=0
-    wait $background || status=$?
-    cat "$background_log"
-    return $status
+    local at status=0
+    for at in "${!background[@]}"; do
+        wait "${background[at]}" || status=$?
+        cat "${background_logs[at]}"
+        [ $status = 0 ] || return $status
+    done
 }
 
 target_folder() {

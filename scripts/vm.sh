@@ -7,7 +7,7 @@ vm=$cache/numa-vm
 unpack_packages() {
     has apt-get || die "this suite takes QEMU and a kernel from Debian's packages"
     say "Unpacking QEMU and a kernel in $vm"
-    apt-cache show linux-image-cloud-amd64 >/dev/null 2>&1 || as_root apt-get update -qq
+    apt-cache show linux-image-cloud-amd64 >/dev/null 2>&1 || in_turn as_root apt-get update -qq
     local kernel qemu package
     kernel=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ { print $2 }')
     qemu=$(apt-get install --simulate --no-install-recommends qemu-system-x86 | awk '/^Inst/ { print $2 }')
