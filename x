@@ -7,15 +7,15 @@ cd "$(dirname "$0")"
 
 WASM=wasm32-unknown-unknown
 EVERYDAY_SUITES=(rust parity browser)
-SERVER_SUITES=(postgres prometheus)
-ROOT_SUITES=(kubernetes docker package systemd numa)
-SERVICE_SUITES=("${SERVER_SUITES[@]}" "${ROOT_SUITES[@]}")
+SERVICE_SUITES=(standbys prometheus kubernetes docker package)
+SLOW_SUITES=(postgres systemd numa)
 
 usage() {
     cat <<END
 ./x up [FLAG...]     Build, and start the demo. Flags go to \`slotwise up\`
 ./x test             Run the suites that need no service: ${EVERYDAY_SUITES[*]}
-./x test --all       Also those that install and start real ones: ${SERVICE_SUITES[*]}
+./x test --services  Also those that install and start real ones: ${SERVICE_SUITES[*]}
+./x test --all       Also the slowest: ${SLOW_SUITES[*]}
 ./x test SUITE [ARG...]
                      Run one suite. Arguments go to its test runner
 ./x bench [scheduler [TRACES]]
@@ -87,8 +87,10 @@ suite() {
         cargo_test --no-run --test e2e
         SLOTWISE=$(binary) npm --prefix tests/browser test -- "$@"
         ;;
+    standbys) scripts/test-postgres postgres on_s3 standbys:: "$@" ;;
     *)
-        [ -x "scripts/test-$name" ] || die "there is no suite '$name': ${EVERYDAY_SUITES[*]} ${SERVICE_SUITES[*]}"
+        [ -x "scripts/test-$name" ] ||
+            die "there is no suite '$name': ${EVERYDAY_SUITES[*]} ${SERVICE_SUITES[*]} ${SLOW_SUITES[*]}"
         "scripts/test-$name" "$@"
         ;;
     esac
@@ -101,22 +103,24 @@ suites() {
 
 run_tests() {
     setup
-    case ${1:-} in "" | --all) ;; *) suite "$@"; return ;; esac
+    # The suites spend much of their time waiting, so they run in rows, side by side.
+    local own=(rust parity) rooted=() left=()
+    case ${1:-} in
+    "") left=("${SERVICE_SUITES[@]}" "${SLOW_SUITES[@]}") ;;
+    --services) own+=(standbys prometheus) rooted=(kubernetes docker package) left=("${SLOW_SUITES[@]}") ;;
+    --all) own+=(postgres prometheus) rooted=(kubernetes docker package systemd numa) ;;
+    *) suite "$@"; return ;;
+    esac
     need_browser
+    # Two rows use these.
+    [ $# = 0 ] || { need_minio; need_postgres; }
     cargo_test --no-run
-    # Each row spends much of its time waiting, so they run side by side.
     in_background suites browser
-    if [ $# -gt 0 ]; then
-        # Two rows need these.
-        need_minio
-        need_postgres
-        in_background suites "${ROOT_SUITES[@]}"
-    fi
-    suites rust parity
-    [ $# = 0 ] || suites "${SERVER_SUITES[@]}"
+    in_background suites "${rooted[@]}"
+    suites "${own[@]}"
     await_background
-    say "Passed in $SECONDS s: ${EVERYDAY_SUITES[*]}${1:+ ${SERVICE_SUITES[*]}}"
-    [ $# -gt 0 ] || say "Not run: ${SERVICE_SUITES[*]} (./x test --all runs them)"
+    say "Passed in $SECONDS s: browser ${own[*]} ${rooted[*]}"
+    [ ${#left[@]} = 0 ] || say "Not run: ${left[*]} (./x test --all runs them)"
 }
 
 bench() {
