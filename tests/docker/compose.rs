@@ -43,7 +43,10 @@ fn the_compose_file_keeps_its_records_in_postgresql_when_the_containers_are_repl
     let start = || {
         compose(&["up", "--detach", "--no-build"]).expect_status(0);
         wait_for("the server to be ready", || {
-            compose(&["logs", "server"]).stdout.contains("server is at").then_some(())
+            let logs = compose(&["logs"]).stdout;
+            let restarting = compose(&["ps", "--quiet", "--status", "restarting"]).stdout;
+            assert_eq!(restarting, "", "{logs}");
+            logs.contains("server is at").then_some(())
         });
     };
 
