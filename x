@@ -177,11 +177,15 @@ lint() {
     has cargo-deny || conda_install "$cache/deny" cargo-deny || cargo install --locked --root "$cache/deny" cargo-deny
     cargo-deny --locked check licenses
     say "Running clippy"
-    if [ "${RUSTC_WORKSPACE_WRAPPER:-}" -ef scripts/clippy ]; then
-        cargo_test --no-run --all-targets --test '*'
-    else
-        "${cargo[@]}" clippy --locked --workspace --all-targets --test '*' -- -D warnings
-    fi
+    # The first leaves out the tests that need services, and would override the second.
+    local targets
+    for targets in --all-targets '--test=*'; do
+        if [ "${RUSTC_WORKSPACE_WRAPPER:-}" -ef scripts/clippy ]; then
+            cargo_test --no-run "$targets"
+        else
+            "${cargo[@]}" clippy --locked --workspace "$targets" -- -D warnings
+        fi
+    done
     say "Running clippy on the browser's half"
     PATH=${wasm_bin:+$wasm_bin:}$PATH cargo clippy --locked --package slotwise-app --features hydrate,editor \
         --target $WASM -- -D warnings
