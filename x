@@ -50,8 +50,9 @@ setup() {
 
 up() {
     setup
-    say "Building; the first time takes several minutes"
-    "${cargo[@]}" build --locked
+    say "Building; the first time takes many minutes"
+    # With --examples, dependencies get the features that they have in tests, so both share one build.
+    "${cargo[@]}" build --locked --bins --examples
     local word
     for word; do
         case $word in --demo | --cluster | --cluster=*) exec "$(binary)" up "$@" ;; esac
