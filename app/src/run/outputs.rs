@@ -74,7 +74,7 @@ fn Browser(id: AttemptId, size: Bytes) -> impl IntoView {
         let step = |end: usize| {
             let path = path[..end].to_owned();
             let name = path.rsplit('/').next().filter(|_| end > 0).unwrap_or("output").to_owned();
-            let go = move |_| range.set(FolderRange { path: path.clone(), skip: 0 });
+            let go = move |_| range.set(FolderRange { path: path.clone(), offset: 0 });
             view! { <button class="link" on:click=go>{name}</button> <span class="muted">"/"</span> }
         };
         [0].into_iter().chain(ends).map(step).collect_view()
@@ -95,17 +95,17 @@ fn Browser(id: AttemptId, size: Bytes) -> impl IntoView {
 }
 
 fn folder(place: Place, FolderListing { entries, total, incomplete }: FolderListing) -> AnyView {
-    let FolderRange { path, skip } = place.range.get_untracked();
-    let end = skip + entries.len() as u32;
-    let turn = move |label: &'static str, skip: u32| {
-        view! { <button class="button small" on:click=move |_| place.range.write().skip = skip>{label}</button> }
+    let FolderRange { path, offset } = place.range.get_untracked();
+    let end = offset + entries.len() as u32;
+    let turn = move |label: &'static str, offset: u32| {
+        view! { <button class="button small" on:click=move |_| place.range.write().offset = offset>{label}</button> }
     };
     let paging = (total > PAGE).then(|| {
         view! {
             <div class="more">
-                {(skip > 0).then(|| turn("Previous", skip.saturating_sub(PAGE)))}
+                {(offset > 0).then(|| turn("Previous", offset.saturating_sub(PAGE)))}
                 {(end < total).then(|| turn("Next", end))}
-                <span class="fine">{format!("{} to {end} of {total}", skip + 1)}</span>
+                <span class="fine">{format!("{} to {end} of {total}", offset + 1)}</span>
             </div>
         }
     });
@@ -139,7 +139,7 @@ fn row(place: Place, folder: &str, entry: FolderEntry) -> impl IntoView + use<> 
         }
     });
     let look = move |_| match kind {
-        EntryKind::Folder => place.range.set(FolderRange { path: path.clone(), skip: 0 }),
+        EntryKind::Folder => place.range.set(FolderRange { path: path.clone(), offset: 0 }),
         EntryKind::File | EntryKind::Link => {
             place.file.set((path.clone(), size_bytes));
             place.open.set(true);

@@ -10,7 +10,7 @@ pub struct FolderRange {
     /// Such as `checkpoints/epoch-3`. Left out: the output folder itself.
     pub path: String,
     /// How many entries to pass over. An answer has at most 200.
-    pub skip: u32,
+    pub offset: u32,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

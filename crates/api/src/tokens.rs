@@ -26,6 +26,7 @@ pub struct TokenHolder {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct IssuedToken {
+    pub name: String,
     pub token: String,
 }
 

@@ -36,13 +36,13 @@ pub async fn folder(
     State(app): Shared,
     Extension(account): Extension<Account>,
     Path(attempt): Path<AttemptId>,
-    Query(FolderRange { path, skip }): Query<FolderRange>,
+    Query(FolderRange { path, offset }): Query<FolderRange>,
 ) -> Result<Json<FolderListing>> {
     let archive = app.archives.index(&app.blobs, output_of(&app, &account, attempt).await?).await?;
     let list = move || {
         let all = archive.list(&path).ok_or_else(|| Refusal::not_found("output folder", &path))?;
         let total = all.len() as u32;
-        let entries = all.into_iter().skip(skip as usize).take(PAGE).collect();
+        let entries = all.into_iter().skip(offset as usize).take(PAGE).collect();
         Ok(Json(FolderListing { entries, total, incomplete: archive.is_cut }))
     };
     off_thread(list).await?

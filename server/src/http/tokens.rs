@@ -81,5 +81,5 @@ pub async fn issue(
     if !app.store.add_token(&token, now).await? {
         return Err(Refusal::conflict(format!("there is a token named `{name}` already")));
     }
-    Ok(IssuedToken { token: token.secret })
+    Ok(IssuedToken { name: name.to_owned(), token: token.secret })
 }

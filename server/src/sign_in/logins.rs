@@ -117,7 +117,7 @@ mod tests {
         assert!(logins.find(&typed, now + LIFE).is_err());
         assert!(logins.claim(&request.code, &secret, now + LIFE).is_err());
 
-        let token = |text: &str| IssuedToken { token: text.to_owned() };
+        let token = |text: &str| IssuedToken { name: "laptop".to_owned(), token: text.to_owned() };
         assert!(logins.approve(&request, token("first")));
         assert!(!logins.approve(&request, token("second")));
         assert!(logins.claim(&request.code, &request.code, now).is_err());
