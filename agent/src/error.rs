@@ -88,11 +88,3 @@ pub fn about<E: Into<io::Error>>(subject: impl Display) -> impl FnOnce(E) -> io:
         io::Error::new(error.kind(), format!("{subject}: {error}"))
     }
 }
-
-/// The innermost cause, which for a network error is the only part that says anything.
-pub fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
-}

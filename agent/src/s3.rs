@@ -13,9 +13,10 @@ use object_store::{
     ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutPayload, RetryConfig, WriteMultipart,
 };
 use slotwise_api::agent::S3Location;
+use slotwise_api::root_cause;
 use tokio::task::JoinSet;
 
-use crate::error::{about, root_cause};
+use crate::error::about;
 use crate::files::selection::{Piece, Version};
 use crate::files::{Filter, Folder, pipe};
 

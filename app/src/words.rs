@@ -2,13 +2,8 @@
 
 use std::fmt::Display;
 
+pub use slotwise_units::count;
 use slotwise_units::{Bytes, MilliCpus, MilliGpus, Money, Priority, Seconds};
-
-/// `1 node`, `2 nodes`, `0.5 GPUs`.
-pub fn count(amount: impl Display, noun: &str) -> String {
-    let amount = amount.to_string();
-    format!("{amount} {noun}{}", if amount == "1" { "" } else { "s" })
-}
 
 /// What one replica gets: `2 GPUs · 8 CPUs · 64Gi`.
 pub fn resources(gpus: MilliGpus, cpu: MilliCpus, memory: Bytes) -> String {

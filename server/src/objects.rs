@@ -10,6 +10,7 @@ use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig, UpdateVersion};
 use slotwise_api::agent::ClusterId;
+use slotwise_api::root_cause;
 use slotwise_units::Bytes;
 
 use crate::store::Database;
@@ -188,9 +189,7 @@ impl Objects {
 /// The library's own words repeat each other, and quote the store's XML.
 fn explain(error: &object_store::Error) -> String {
     use object_store::Error::{PermissionDenied, Unauthenticated};
-    let first: &dyn std::error::Error = error;
-    let root = std::iter::successors(Some(first), |error| error.source()).last();
-    let root = root.unwrap_or(first).to_string();
+    let root = root_cause(error);
     let code = root.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<'));
     match (code.map(|(code, _)| code), error) {
         (Some("NoSuchBucket"), _) => "there is no such bucket; create it first".to_owned(),

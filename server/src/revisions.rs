@@ -6,7 +6,7 @@ use slotwise_api::{PoolChange, PoolDraft, PoolRevision};
 use slotwise_plan::what_if::{self, REPLAY_SPAN, REPLAY_STEPS, Replay, WhatIf};
 use slotwise_plan::{FORECAST_STEPS, PoolConfig, read_pool};
 use slotwise_spec::locate;
-use slotwise_units::{PoolName, Timestamp};
+use slotwise_units::PoolName;
 
 use crate::admission::not_valid;
 use crate::app::{App, off_thread};
@@ -103,7 +103,7 @@ pub async fn what_if(
 
 pub async fn replay(app: &App, pool: PoolName, text: String) -> Result<Replay> {
     let (PoolCopy { latest, inventory, now, .. }, draft) = with_draft(app, pool, text).await?;
-    let since = Timestamp(now.0.saturating_sub((Timestamp(0) + REPLAY_SPAN).0));
+    let since = now - REPLAY_SPAN;
     // One run more than the steps can pay for, so that the replay knows when it is not whole.
     let history = app.store.history(&draft.name, Some(since), REPLAY_STEPS as u32 + 1, now).await?;
     app.forecast(move || {

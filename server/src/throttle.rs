@@ -46,8 +46,8 @@ impl<K: Eq + Hash> Throttle<K> {
 
     /// For a try that turned out to be a good one.
     pub fn give_back(&self, key: &K) {
-        if let Some(Timestamp(rested_at)) = self.rested_at.lock().unwrap().get_mut(key) {
-            *rested_at = rested_at.saturating_sub((Timestamp(0) + self.interval).0);
+        if let Some(rested_at) = self.rested_at.lock().unwrap().get_mut(key) {
+            *rested_at = *rested_at - self.interval;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use slotwise_api::shell_word;
 use slotwise_slots::Gpu;
 use slotwise_units::GpuUuid;
 
@@ -20,8 +21,7 @@ pub fn nvidia_smi(known: &[Gpu], granted: &[GpuUuid]) -> GivenFile {
     if granted.is_empty() {
         lines.push("This task was given none.".to_owned());
     }
-    let quoted: Vec<_> =
-        lines.iter().map(|line| format!("'{}'", line.replace('\'', r"'\''"))).collect();
+    let quoted: Vec<_> = lines.iter().map(|line| shell_word(line)).collect();
     let script = format!("#!/bin/sh\nprintf '%s\\n' {}\n", quoted.join(" "));
     GivenFile {
         path: Path::new(TOOLS_PATH).join("nvidia-smi"),

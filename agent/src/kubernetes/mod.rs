@@ -30,11 +30,11 @@ use kube::{Api, Client};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use slotwise_api::agent::{AttemptSample, Errand, Phase};
+use slotwise_api::root_cause;
 use slotwise_units::{AttemptId, PoolName};
 use tokio::sync::mpsc;
 
 use crate::attempt::Handle;
-use crate::error::root_cause;
 use crate::outbox::Outbox;
 use crate::server::{Backoff, Server};
 use crate::shell::{self, Backend, Background, Progress};

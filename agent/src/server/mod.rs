@@ -15,14 +15,13 @@ use futures_util::{Stream, StreamExt};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use slotwise_api::agent::{CONNECT_PATH, Launch, MAX_PIECE, Resource, Stored};
 use slotwise_api::socket::{self, Socket};
-use slotwise_api::{Problem, Proxies, Servers, Trust};
+use slotwise_api::{Problem, Proxies, Servers, Trust, root_cause};
 use slotwise_units::AttemptId;
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite;
 
 use crate::Error;
-use crate::error::root_cause;
 
 pub const PIECE: usize = MAX_PIECE.0 as usize;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -85,27 +85,18 @@ pub fn shell_word(text: &str) -> String {
     }
 }
 
-/// Whether only the machine that `server` is on can reach it by that URL.
-pub fn is_loopback_url(server: &str) -> bool {
-    let host = server.split_once("://").map_or(server, |(_, rest)| rest);
-    host.starts_with("127.")
-        || host.starts_with("[::1]")
-        || host.split([':', '/']).next() == Some("localhost")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn an_address_is_one_word_to_the_shell() {
-        for (server, word, loopback) in [
-            ("https://localhost.example.org", "https://localhost.example.org", false),
-            ("http://localhost:7420", "http://localhost:7420", true),
-            ("http://[::1]:7420", "'http://[::1]:7420'", true),
-            ("http://a/'$b", r"'http://a/'\''$b'", false),
+        for (server, word) in [
+            ("http://localhost:7420", "http://localhost:7420"),
+            ("http://[::1]:7420", "'http://[::1]:7420'"),
+            ("http://a/'$b", r"'http://a/'\''$b'"),
         ] {
-            assert_eq!((shell_word(server).as_str(), is_loopback_url(server)), (word, loopback));
+            assert_eq!(shell_word(server), word);
         }
     }
 }

@@ -3,9 +3,9 @@
 use slotwise_scheduler::{Names, Obstacle, Resource, Shape, Shortage, Tie};
 use slotwise_spec::yaml::quoted;
 use slotwise_spec::{Task, Workflow};
-use slotwise_units::{Bytes, MilliCpus, MilliGpus};
+use slotwise_units::{Bytes, MilliCpus, MilliGpus, count};
 
-use crate::words::{JobNames, count, list};
+use crate::words::{JobNames, list};
 use crate::{Field, Reason, ReasonKind, rules};
 
 /// The task that a reason is worded for.

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use slotwise_spec::{
     Checked, LineIndex, LocatedEdit, Resources, Reviser, Setting, Source, Span, TaskSpans,
 };
-use slotwise_units::{Arrange, Bytes, MilliCpus, MilliGpus};
+use slotwise_units::{Arrange, Bytes, MilliCpus, MilliGpus, count};
 
-use crate::words::{count, list};
+use crate::words::list;
 use crate::{History, Peak, TaskUse};
 
 /// A sweep whose tasks each have their own resources would say the same a thousand times.

@@ -36,12 +36,6 @@ pub(crate) fn list<T: Display>(items: impl ExactSizeIterator<Item = T>) -> Strin
     }
 }
 
-/// `1 node`, `3 nodes`.
-pub(crate) fn count(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
-
 /// `40m`. An estimate to the second would claim too much.
 pub fn roughly(span: Seconds) -> Seconds {
     let step = match span {

@@ -127,7 +127,3 @@ pub(crate) fn shown(text: &str) -> String {
     let more = if start.len() < text.len() { "…" } else { "" };
     format!("`{}{more}`", start.replace(char::is_control, " "))
 }
-
-pub(crate) fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -11,6 +11,7 @@ mod order;
 mod priority;
 mod quantity;
 mod time;
+mod words;
 
 pub use day::{BadDay, Day};
 pub use ids::{AttemptId, BadAttemptId, GroupIndex, RunKey, TaskIndex, TeamId, UserId};
@@ -20,3 +21,4 @@ pub use order::{Arrange, Gather};
 pub use priority::{BadPriority, Priority};
 pub use quantity::{Bytes, MilliCpus, MilliGpus};
 pub use time::{GpuTime, Seconds, Timestamp};
+pub use words::count;

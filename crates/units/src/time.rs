@@ -1,7 +1,7 @@
 //! Moments and spans of time. Nothing here reads a clock: callers pass `now` in.
 
 use std::fmt;
-use std::ops::Add;
+use std::ops::{Add, Sub};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,15 @@ impl Add<Seconds> for Timestamp {
 
     fn add(self, span: Seconds) -> Self {
         Self(self.0.saturating_add(span.0.saturating_mul(1000)))
+    }
+}
+
+/// It stops at the epoch.
+impl Sub<Seconds> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, span: Seconds) -> Self {
+        Self(self.0.saturating_sub(span.0.saturating_mul(1000)))
     }
 }
 

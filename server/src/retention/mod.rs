@@ -49,8 +49,7 @@ impl Times {
 
     /// What is from before this is due.
     fn cutoff(&self, kind: Kept, now: Timestamp) -> Option<Timestamp> {
-        let keep = self.0.get(&kind)?;
-        Some(Timestamp(now.0.saturating_sub((Timestamp(0) + *keep).0)))
+        Some(now - *self.0.get(&kind)?)
     }
 }
 

@@ -16,8 +16,8 @@ use openidconnect::{
     UserInfoClaims,
 };
 use serde::{Deserialize, Serialize};
-use slotwise_api::ProviderSettings;
-use url::{Host, Url};
+use slotwise_api::{ProviderSettings, is_loopback_host};
+use url::Url;
 
 use super::groups::{Claims, claim};
 
@@ -131,11 +131,7 @@ impl Provider {
 }
 
 fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
+    url.host_str().is_some_and(is_loopback_host)
 }
 
 async fn send(http: reqwest::Client, request: HttpRequest) -> io::Result<HttpResponse> {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use hosts::{allowed_url, hosts};
 use slotwise_api::Delivery;
-use slotwise_units::{Seconds, TeamId, TeamName, Timestamp};
+use slotwise_units::{Seconds, TeamId, TeamName};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
@@ -77,7 +77,7 @@ async fn deliver_all(app: &App, team: TeamId) -> Result<()> {
     while let Some(message) = app.store.oldest_message(team).await? {
         let now = clock::now();
         if message.happened_at + STALE < now {
-            let cutoff = Timestamp(now.0 - STALE.0 * 1000);
+            let cutoff = now - STALE;
             metrics::note_webhooks("dropped", app.store.drop_messages_before(team, cutoff).await?);
         } else if message.due_at > now {
             sleep(Duration::from_millis(message.due_at.0 - now.0).min(LONGEST_NAP)).await;

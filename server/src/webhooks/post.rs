@@ -1,14 +1,14 @@
 //! One try to hand a message to its receiver.
 
-use std::error::Error;
 use std::fmt::Display;
 use std::time::Duration;
 
 use reqwest::header::RETRY_AFTER;
 use reqwest::redirect::Policy;
 use reqwest::{Client, StatusCode};
+use slotwise_api::{is_loopback_host, root_cause};
 use slotwise_units::Seconds;
-use url::{Host, Url};
+use url::Url;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -28,11 +28,9 @@ impl Failure {
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
-        let causes =
-            std::iter::successors(Some(&error as &dyn Error), |error| Error::source(*error));
-        let cause = match causes.last().filter(|_| !error.is_timeout()) {
-            Some(root) => format!("the receiver cannot be reached: {root}"),
-            None => format!("the receiver did not answer within {} seconds", PATIENCE.as_secs()),
+        let cause = match error.is_timeout() {
+            true => format!("the receiver did not answer within {} seconds", PATIENCE.as_secs()),
+            false => format!("the receiver cannot be reached: {}", root_cause(&error)),
         };
         Self { cause, retry_after: Some(Seconds::ZERO) }
     }
@@ -62,10 +60,6 @@ fn client(url: &Url) -> reqwest::Result<Client> {
     if url.scheme() == "http" {
         builder = builder.tls_certs_only([]);
     }
-    let is_local = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
+    let is_local = url.host_str().is_some_and(is_loopback_host);
     if is_local { builder.no_proxy() } else { builder }.build()
 }

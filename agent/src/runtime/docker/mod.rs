@@ -27,12 +27,13 @@ use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use nix::unistd::geteuid;
 use slotwise_api::agent::{Fault, Launch};
+use slotwise_api::root_cause;
 use slotwise_units::Bytes;
 use tokio::sync::Mutex;
 
 use super::{Account, Base, Progress, Workload};
 use crate::Error;
-use crate::error::{Failure, root_cause};
+use crate::error::Failure;
 use crate::files::pipe;
 use crate::files::selection::{Piece, Selection};
 use crate::server::Backoff;

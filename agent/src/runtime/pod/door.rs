@@ -1,16 +1,16 @@
 //! The socket between a Pod's two containers. The task's greets whoever connects.
 
 use std::collections::BTreeMap;
-use std::io::{self, IoSlice, Read, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::io::{self, Read, Write};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::process::{Cgroups, receive_descriptors};
+use crate::runtime::descriptors;
+use crate::runtime::process::Cgroups;
 
 /// The same in both containers.
 pub const DOOR_FOLDER: &str = "/.slotwise/door";
@@ -38,17 +38,9 @@ pub fn knock() -> io::Result<(UnixStream, Greeting, OwnedFd)> {
 pub fn send(
     mut stream: &UnixStream,
     message: &impl Serialize,
-    descriptors: &[BorrowedFd],
+    files: &[BorrowedFd],
 ) -> io::Result<()> {
-    let numbers: Vec<_> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
-    let rights = [ControlMessage::ScmRights(&numbers)];
-    sendmsg::<()>(
-        stream.as_raw_fd(),
-        &[IoSlice::new(&[0])],
-        &rights,
-        MsgFlags::MSG_NOSIGNAL,
-        None,
-    )?;
+    descriptors::send(stream, files)?;
     let text = serde_json::to_vec(message)?;
     stream.write_all(&(text.len() as u64).to_be_bytes())?;
     stream.write_all(&text)
@@ -58,10 +50,10 @@ pub fn send(
 pub fn receive<T: DeserializeOwned, const N: usize>(
     mut stream: &UnixStream,
 ) -> io::Result<(T, [OwnedFd; N])> {
-    let descriptors = receive_descriptors(stream)?.try_into();
-    let descriptors = descriptors.map_err(|_| io::ErrorKind::UnexpectedEof)?;
+    let files = descriptors::receive(stream)?.try_into();
+    let files = files.map_err(|_| io::ErrorKind::UnexpectedEof)?;
     let (mut length, mut text) = ([0; 8], Vec::new());
     stream.read_exact(&mut length)?;
     stream.take(u64::from_be_bytes(length)).read_to_end(&mut text)?;
-    Ok((serde_json::from_slice(&text)?, descriptors))
+    Ok((serde_json::from_slice(&text)?, files))
 }

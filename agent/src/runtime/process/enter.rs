@@ -1,14 +1,13 @@
 //! The agent's side of a command in a running sandbox, and of a connection to one of its ports.
 
 use std::fs::File;
-use std::io::{self, IoSliceMut, Read};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
 
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, future, stream};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::libc;
-use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 use slotwise_api::socket::Frame;
 use slotwise_api::{Exec, MAX_CHUNK, Signal, TerminalSize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
@@ -16,8 +15,8 @@ use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
 
 use super::visitors::window;
-use crate::runtime::ports;
 use crate::runtime::session::{Session, knock, task_ended};
+use crate::runtime::{descriptors, ports};
 use crate::store::Place;
 use crate::{blocking, procfs};
 
@@ -29,7 +28,7 @@ pub async fn enter(place: &Place, exec: &Exec) -> io::Result<Session> {
     let request = serde_json::to_string(exec)? + "\n";
     init.write_all(request.as_bytes()).await.map_err(|_| task_ended())?;
     let ends =
-        init.async_io(Interest::READABLE, || receive_descriptors(&init)).await.unwrap_or_default();
+        init.async_io(Interest::READABLE, || descriptors::receive(&init)).await.unwrap_or_default();
     for end in &ends {
         fcntl(end, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
     }
@@ -105,24 +104,6 @@ fn bytes_until<End: Future + Clone + Send + 'static>(
             }
         });
     Ok(chunks.boxed())
-}
-
-#[expect(unsafe_code, reason = "nix hands over descriptors as plain numbers")]
-pub fn receive_descriptors(socket: &impl AsRawFd) -> io::Result<Vec<OwnedFd>> {
-    let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; 3]));
-    let mut buffers = [IoSliceMut::new(&mut byte)];
-    let message = recvmsg::<()>(
-        socket.as_raw_fd(),
-        &mut buffers,
-        Some(&mut space),
-        MsgFlags::MSG_CMSG_CLOEXEC,
-    )?;
-    let numbers = message.cmsgs()?.flat_map(|part| match part {
-        ControlMessageOwned::ScmRights(numbers) => numbers,
-        _ => Vec::new(),
-    });
-    // SAFETY: the kernel has just opened them in this process, and nothing else knows of them.
-    Ok(numbers.map(|number| unsafe { OwnedFd::from_raw_fd(number) }).collect())
 }
 
 #[expect(unsafe_code, reason = "nix does not wrap TIOCSWINSZ")]

@@ -28,7 +28,7 @@ use crate::files::{Access, Folder};
 use crate::store::{Place, Store};
 use crate::{Config, Error, THIS_PROGRAM, blocking};
 pub use cgroup::Cgroups;
-pub use enter::{connect, enter, receive_descriptors};
+pub use enter::{connect, enter};
 pub use init::Init;
 use interpreters::Interpreters;
 use mounts::{Mounts, is_private};

@@ -6,8 +6,8 @@
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, IoSlice, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -19,11 +19,11 @@ use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use nix::pty::{Winsize, openpty};
 use nix::sys::signal::{self as unix, SigHandler, killpg};
-use nix::sys::socket::{ControlMessage, MsgFlags, sendmsg};
 use nix::unistd::{Pid, chdir, setfsgid, setfsuid};
 use slotwise_api::{Exec, Signal, TerminalSize};
 
 use super::init::Init;
+use crate::runtime::descriptors;
 use crate::runtime::session::{HANG_UP_GRACE, Session};
 
 const MOST_VISITORS: usize = 64;
@@ -99,15 +99,7 @@ impl<'a> Visitors<'a> {
         let mut command = self.command(&exec, &near)?;
         let kept = agent.try_clone()?;
         agent.set_nonblocking(true)?;
-        let far: Vec<_> = far.iter().map(AsRawFd::as_raw_fd).collect();
-        let rights = [ControlMessage::ScmRights(&far)];
-        sendmsg::<()>(
-            agent.as_raw_fd(),
-            &[IoSlice::new(&[0])],
-            &rights,
-            MsgFlags::MSG_NOSIGNAL,
-            None,
-        )?;
+        descriptors::send(agent, &far)?;
         match command.spawn() {
             Ok(child) => {
                 let pid = Pid::from_raw(child.id().cast_signed());

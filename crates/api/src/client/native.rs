@@ -12,13 +12,13 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite;
 
-use super::servers::{is_from_standby, root_cause};
+use super::servers::is_from_standby;
 use super::socket::{self, Incoming, Outgoing};
 use super::{
     BadServerUrl, Client, Error, Method, Proxies, Request, Response, Result, Servers, Transport,
     Trust, parse, paths, with_remedy,
 };
-use crate::{RunEvent, Target, UploadedFolder};
+use crate::{RunEvent, Target, UploadedFolder, root_cause};
 
 /// Event streams carry a keep-alive every 15 seconds, so this much silence is a dead connection.
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);

@@ -1,7 +1,6 @@
 //! A cluster's address, or a list of its servers', and the finding of the one that leads.
 
 use std::future::pending;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -12,6 +11,7 @@ use reqwest::Url;
 use tokio::time::sleep;
 
 use super::{Trust, with_remedy};
+use crate::{is_loopback_host, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Short, since through a load balancer an idle connection may lead to a server that is paused.
@@ -69,7 +69,8 @@ impl Servers {
         let parsed = urls.clone().map(parse).collect::<Result<Vec<_>, _>>()?;
         let secure = parsed.iter().find(|url| url.scheme() == "https");
         let mut builder = trust.client_for(secure.unwrap_or(&parsed[0]));
-        if proxies == Proxies::None || parsed.iter().all(is_this_machine) {
+        let is_here = |url: &Url| url.host_str().is_some_and(is_loopback_host);
+        if proxies == Proxies::None || parsed.iter().all(is_here) {
             builder = builder.no_proxy();
         }
         let http = builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_LIMIT).build();
@@ -163,14 +164,4 @@ impl Servers {
 /// A standby has done nothing with the request, so any request may be sent again.
 pub(super) fn is_from_standby(answer: &reqwest::Response) -> bool {
     answer.headers().contains_key(super::paths::STANDBY_HEADER)
-}
-
-fn is_this_machine(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-/// "Connection refused" rather than "error sending request".
-pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

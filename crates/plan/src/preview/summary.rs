@@ -1,13 +1,13 @@
 //! The verdict on a whole run, in a headline and a few sentences.
 
 use slotwise_scheduler::Verdict;
-use slotwise_units::{Gather, Seconds, TaskIndex};
+use slotwise_units::{Gather, Seconds, TaskIndex, count};
 
 use super::{ReasonKind, TaskPreview, Trial};
 use crate::Amounts;
 use crate::reasons::gpus;
 use crate::waits::{Hold, rests_on, why_unknown};
-use crate::words::{count, list, roughly};
+use crate::words::{list, roughly};
 
 pub(super) struct Summary {
     pub verdict: Verdict,

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use slotwise_scheduler::Confinement;
-use slotwise_units::{Gather, MilliGpus, Priority};
+use slotwise_units::{Gather, MilliGpus, Priority, count};
 
 use super::pods::is_of_kubernetes;
 use super::{Field, Overrun, TaskPreview, Trial, Warning, WarningKind};
-use crate::words::{count, list};
+use crate::words::list;
 
 pub(super) fn warnings(trial: &Trial, tasks: &[TaskPreview]) -> Vec<Warning> {
     use WarningKind::*;

@@ -2,11 +2,11 @@
 
 use slotwise_scheduler::Verdict;
 use slotwise_spec::{Edit, LineIndex, Reviser, Setting, Source, Workflow, apply_edits, check};
-use slotwise_units::{Priority, Seconds, Timestamp};
+use slotwise_units::{Priority, Seconds, Timestamp, count};
 
 use super::candidate::Candidate;
 use super::{Suggestion, SuggestionKind, Venue, hardware};
-use crate::words::{count, list};
+use crate::words::list;
 use crate::{FORECAST_STEPS, Preview, ReasonKind, TaskPreview};
 
 /// No change is worth making to save less than this, or less than a tenth of the wait.

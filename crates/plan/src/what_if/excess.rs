@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use slotwise_scheduler::{Bar, Goal, Policy, PoolStatus, Run, Scheduler};
-use slotwise_units::{MilliGpus, Priority, RunKey, TeamId, Timestamp, UserId};
+use slotwise_units::{MilliGpus, Priority, RunKey, TeamId, Timestamp, UserId, count};
 
 use super::{Excess, Inventory};
 use crate::outlook::expected_end;
 use crate::reasons::gpus;
-use crate::words::{count, roughly};
+use crate::words::roughly;
 
 /// The runs that an admin may have stopped with the change, for the pool to be within it at once.
 pub fn runs_in_excess(today: &Scheduler, draft: &Policy, now: Timestamp) -> BTreeSet<RunKey> {

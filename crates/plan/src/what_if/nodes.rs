@@ -2,11 +2,11 @@
 
 use slotwise_scheduler::{Node, Scheduler};
 use slotwise_slots::{Slot, UnassignedGpu};
-use slotwise_units::MilliGpus;
+use slotwise_units::{MilliGpus, count};
 
 use super::{NodeChange, NodeOutline, SlotOutline};
 use crate::PoolConfig;
-use crate::words::{count, list};
+use crate::words::list;
 
 pub(super) fn compare(today: &Scheduler, nodes: &[Node]) -> Vec<NodeChange> {
     let change = |node: &Node| {

@@ -4,10 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use slotwise_scheduler::Verdict;
-use slotwise_units::{Bytes, MilliCpus, NodeName, PlatformName, RunId, Seconds, TeamName};
+use slotwise_units::{Bytes, MilliCpus, NodeName, PlatformName, RunId, Seconds, TeamName, count};
 
 use crate::SettingChange;
-use crate::words::count;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]

@@ -3,8 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use slotwise_units::count;
+
 use super::{NodeChange, NodeOutline, Today};
-use crate::words::{count, list};
+use crate::words::list;
 use crate::{Platform, PoolConfig, Rates, RunAs};
 
 /// Whole sentences.

@@ -1,9 +1,10 @@
 //! The verdict on a draft, in a headline and a few sentences.
 
 use slotwise_scheduler::Verdict;
+use slotwise_units::count;
 
 use super::{Impact, NodeChange, Shift, WhatIf};
-use crate::words::{count, list};
+use crate::words::list;
 
 /// The gravest finding makes the headline, and the others follow it.
 pub(super) fn summarize(

@@ -97,8 +97,7 @@ impl Round {
     pub(super) fn hope_of_shorter(&self, bid: &Bid, evicts: bool) -> Hope {
         let escape = |delay: Seconds| {
             let binding = self.promises.binding(self.end(bid, self.now + delay), bid.run.borrows());
-            let end = self.promises.escape(binding)?;
-            Some(Timestamp(end.0.saturating_sub((Timestamp(0) + delay).0)))
+            Some(self.promises.escape(binding)? - delay)
         };
         let by_eviction = evicts.then(|| escape(bid.scheduler.policy().preemption_grace)).flatten();
         escape(Seconds::ZERO).max(by_eviction).map_or(Hope::None, Hope::Until)

@@ -224,7 +224,7 @@ fn call(name: &str, at: Cut, arguments: Vec<Expression>) -> Result<Expression> {
         return Err(at.error("unknown-name", message).suggesting(name, &known));
     };
     if !function.arguments.contains(&arguments.len()) {
-        let count = crate::diagnostic::plural(arguments.len() as u64, "argument");
+        let count = slotwise_units::count(arguments.len(), "argument");
         return Err(at.error("bad-value", format!("`{}` does not take {count}", function.name)));
     }
     Ok(Expression::Call(function, arguments))

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use slotwise_units::{Bytes, MilliCpus};
+use slotwise_units::{Bytes, MilliCpus, count};
 
 use crate::config::Report;
-use crate::diagnostic::{Span, plural};
+use crate::diagnostic::Span;
 use crate::{CoreId, Machine, NumaId, Slot, core_list};
 
 type Affinities = BTreeMap<u64, (Vec<CoreId>, Span)>;
@@ -27,11 +27,11 @@ pub fn pin(slots: &mut [Slot], affinities: &Affinities, machine: &Machine, repor
         let absent: Vec<_>;
         (slot.cores, absent) =
             cores.iter().partition(|&core| homes.is_empty() || homes.contains_key(core));
-        let count = slot.cores.len() as u64;
+        let pinned = slot.cores.len() as u64;
         if !absent.is_empty() {
             warn("short", format!("the machine lacks these cores: {}", core_list::format(&absent)));
-        } else if MilliCpus::cores(count) < slot.cpu {
-            warn("few-cores", format!("{name} has {} CPUs on {}", slot.cpu, plural(count, "core")));
+        } else if MilliCpus::cores(pinned) < slot.cpu {
+            warn("few-cores", format!("{name} has {} CPUs on {}", slot.cpu, count(pinned, "core")));
         }
         let shared: Vec<_> =
             slot.cores.iter().copied().filter(|&core| !taken.insert(core)).collect();

@@ -1,10 +1,12 @@
 //! Puts GPUs in slots, and says why the others are in none.
 
+use slotwise_units::count;
+
 use super::UnassignedGpu;
 use super::matching::{Matching, Want};
 use crate::classad::{Device, Value};
 use crate::config::Report;
-use crate::diagnostic::{Span, plural, shown};
+use crate::diagnostic::{Span, shown};
 use crate::rules::{Settings, Share, Shares, SlotType};
 use crate::{Machine, Slot};
 
@@ -72,7 +74,7 @@ pub fn assign(
     }
     warn_of_shortages(slots, &settings.types, report);
     if let Some(last) = settings.types.last().filter(|_| spare > 0) {
-        let message = format!("the rules leave {} in no slot", plural(spare, "GPU"));
+        let message = format!("the rules leave {} in no slot", count(spare, "GPU"));
         report.add(last.shares.gpus.at.warning("unassigned", message));
     }
     unassigned
@@ -92,13 +94,13 @@ fn admitted(shares: &Shares, machine: &Machine, report: &mut Report) -> Vec<bool
 }
 
 fn warn_of_shortages(mut slots: &[Slot], types: &[SlotType], report: &mut Report) {
-    for SlotType { count, shares, .. } in types {
+    for SlotType { count: of_type, shares, .. } in types {
         let own;
-        (own, slots) = slots.split_at(*count as usize);
+        (own, slots) = slots.split_at(*of_type as usize);
         let Share::Amount(asked) = shares.gpus.share else { continue };
         let short: Vec<_> = own.iter().filter(|slot| (slot.gpus.len() as u64) < asked).collect();
         let got: usize = short.iter().map(|slot| slot.gpus.len()).sum();
-        let asked = plural(asked, "GPU");
+        let asked = count(asked, "GPU");
         let message = match short[..] {
             [] => continue,
             [slot] => format!("{} asks for {asked} and gets {got}", slot.name),
