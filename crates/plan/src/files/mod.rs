@@ -100,8 +100,8 @@ fn name<T: for<'a> From<&'a str>>(reader: &mut Reader, node: &Node) -> Option<T>
         && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.'));
     if !is_plain || text.len() > MAX_NAME_LENGTH {
         let help = format!(
-            "a name starts with a letter or digit, and has at most {MAX_NAME_LENGTH} letters, \
-             digits, `-`, `_` and `.`"
+            "a name starts with a letter or digit, and has at most {MAX_NAME_LENGTH} letters \
+             from A to Z, digits, `-`, `_` and `.`"
         );
         return reader.refuse(node.mismatch("bad-name", "a name").with_help(help));
     }

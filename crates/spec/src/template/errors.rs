@@ -59,10 +59,30 @@ pub(super) fn explain(
                 "put the value in brackets, or use the `format` filter: `text | format(value)`",
             )
         }
-        _ => {
+        _ => not_a_number(&detail, span).unwrap_or_else(|| {
             Diagnostic::error("template-error", span, format!("the template fails here: {detail}"))
-        }
+        }),
     }
+}
+
+/// The engine names the number that it wanted by its type in Rust, such as `isize`.
+fn not_a_number(detail: &str, span: Span) -> Option<Diagnostic> {
+    let (found, wanted) = detail.strip_prefix("cannot convert ")?.split_once(" to ")?;
+    let wanted = match wanted {
+        "isize" | "i32" | "i64" | "i128" => "a whole number",
+        "usize" | "u32" | "u64" => "a whole number from 0",
+        "f32" | "f64" => "a number",
+        _ => return None,
+    };
+    let (found, help) = match found {
+        "string" => ("text", "write the value without quotes, or convert it: `value | int`"),
+        "none" => ("nothing", "give the variable a value, under `default-values` or with `--set`"),
+        _ => {
+            return Some(Diagnostic::error("template-error", span, format!("this needs {wanted}")));
+        }
+    };
+    let message = format!("this needs {wanted}, and is given {found}");
+    Some(Diagnostic::error("template-error", span, message).with_help(help))
 }
 
 pub(super) fn too_much_output(text: &str) -> Diagnostic {

@@ -173,6 +173,7 @@ impl Reader {
             return None;
         }
         let word = skeleton(word);
+        let letters = word.chars().count();
         let mut near = Vec::new();
         for candidate in candidates {
             let cost = (word.len() + 1).saturating_mul(candidate.len() + 1);
@@ -181,7 +182,7 @@ impl Reader {
                 return None;
             }
             let distance = strsim::osa_distance(&word, &skeleton(candidate));
-            if distance <= word.len().max(candidate.len()) / 3 {
+            if distance <= letters.max(candidate.chars().count()) / 3 {
                 near.push((distance, candidate));
             }
         }
@@ -189,7 +190,7 @@ impl Reader {
         let (distance, best) = *near.first()?;
         let is_alone = near.get(1).is_none_or(|(next, _)| *next > distance);
         // One letter makes `cpu` of `gpu`, so only a long word is sure to be a slip.
-        let is_slip = distance == 0 || (distance == 1 && word.len() >= 5);
+        let is_slip = distance == 0 || (distance == 1 && letters >= 5);
         Some((best, if is_alone && is_slip { Grade::Safe } else { Grade::NeedsReview }))
     }
 

@@ -5,7 +5,7 @@ use slotwise_spec::{Completion, Format, Live, complete, field_reference, hover, 
 use crate::{JOB, TASK, task_with};
 
 /// One value of each kind, which is named after it.
-pub fn live(kind: Live) -> Vec<Completion> {
+fn live(kind: Live) -> Vec<Completion> {
     let name = match kind {
         Live::CredentialKeys(credential) => format!("{credential}-key"),
         kind => format!("{kind:?}"),

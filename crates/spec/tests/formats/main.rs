@@ -7,7 +7,6 @@ mod jobs;
 mod limits;
 mod mistakes;
 mod pasted;
-mod properties;
 mod templates;
 mod tokens;
 mod workflows;

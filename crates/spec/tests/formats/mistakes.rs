@@ -17,6 +17,14 @@ fn a_key_for_shared_memory_is_refused_and_not_ignored() {
 }
 
 #[test]
+fn a_word_in_another_script_is_near_to_no_choice() {
+    for word in ["ｌｅａｄ", "全部完成", "первый"] {
+        let found = checked(&format!("{JOB}complete_when: {word}\n")).diagnostics;
+        assert_eq!((found[0].code, found[0].fixes.len()), ("bad-choice", 0), "{word}");
+    }
+}
+
+#[test]
 fn mistakes_in_a_resource_spec() {
     for (keys, blame, mended) in [
         ("memory: 4GB", "decimal-unit 4GB", Some("memory: 4Gi")),

@@ -153,6 +153,18 @@ fn what_fails_in_python_fails_here() {
 }
 
 #[test]
+fn a_value_that_is_no_number_is_refused_in_plain_words() {
+    for (value, message) in [
+        ("'3'", "this needs a whole number, and is given text"),
+        ("", "this needs a whole number, and is given nothing"),
+        ("2.5", "this needs a whole number"),
+    ] {
+        let text = format!("{TASK}    # {{{{ range(n) }}}}\ndefault-values:\n  n: {value}\n");
+        assert_eq!(checked(&text).diagnostics[0].message, message);
+    }
+}
+
+#[test]
 fn set_is_typed_and_set_string_wins() {
     let template = "{{ 'on' if v else 'off' }} {{ v * 2 }}";
     let set = |value| Overrides { set: pairs("v", value), ..Overrides::default() };
