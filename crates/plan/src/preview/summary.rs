@@ -24,7 +24,7 @@ pub(super) fn summarize(trial: &Trial, tasks: &[TaskPreview]) -> Summary {
     let blocked: Vec<_> = trial.holds.iter().filter(binds).collect();
     let worst =
         blocked.iter().min_by_key(|(_, hold)| (hold.verdict != Verdict::Never, hold.bystander));
-    let Some((task, hold)) = worst else { return at_once(tasks) };
+    let Some((task, hold)) = worst else { return at_once(trial, tasks) };
     let reason = because(preview(task));
     if let Some(over) = hold.reasons.iter().find(|reason| reason.kind == ReasonKind::Budget) {
         let headline = format!("Is over the team's budget in pool {}", trial.terms.pool);
@@ -62,7 +62,7 @@ pub(super) fn summarize(trial: &Trial, tasks: &[TaskPreview]) -> Summary {
     Summary { verdict: Verdict::Later, starts_in, headline, detail }
 }
 
-fn at_once(tasks: &[TaskPreview]) -> Summary {
+fn at_once(trial: &Trial, tasks: &[TaskPreview]) -> Summary {
     let starting = tasks.iter().filter(|task| task.verdict == Verdict::Now);
     let placements = starting.clone().flat_map(|task| &task.placements);
     let nodes = placements.map(|placement| &placement.node).distinct();
@@ -84,6 +84,7 @@ fn at_once(tasks: &[TaskPreview]) -> Summary {
         };
         detail.push(gets(starting.clone()));
     }
+    detail.extend(shared_memory(trial, starting.clone()));
     match tasks.len() - starting.count() {
         0 => {}
         1 => detail.push("1 more task follows once its inputs are ready.".to_owned()),
@@ -118,6 +119,23 @@ fn gets<'a>(tasks: impl Iterator<Item = &'a TaskPreview>) -> String {
         [_] => format!("It gets {parts}."),
         _ => format!("It gets {parts} in all."),
     }
+}
+
+/// Said only of GPU tasks, whose libraries fail in obscure ways when it is small.
+fn shared_memory<'a>(
+    trial: &Trial,
+    tasks: impl Iterator<Item = &'a TaskPreview>,
+) -> Option<String> {
+    let is_private = |node| trial.scheduler.node(node).is_some_and(|it| it.node.private_paths);
+    let mut sizes = tasks
+        .filter(|task| !task.resources.gpus.is_zero())
+        .filter(|task| task.placements.iter().any(|place| is_private(&place.node)))
+        .map(|task| task.resources.memory);
+    let first = sizes.next()?;
+    Some(match sizes.all(|size| size == first) {
+        true => format!("/dev/shm holds up to {first}."),
+        false => "/dev/shm holds up to each task's memory.".to_owned(),
+    })
 }
 
 fn because(task: &TaskPreview) -> String {

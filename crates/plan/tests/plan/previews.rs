@@ -233,6 +233,15 @@ fn a_volume_must_fit_a_disk_unless_storage_is_shared() {
 }
 
 #[test]
+fn a_gpu_job_is_told_how_large_its_shared_memory_is() {
+    let detail = |tasks: &[_]| Pool::new(CLUSTER).preview(&workflow(tasks, true, "")).detail;
+    let (gpu, larger, cpu) = (("gpu: 1, memory: 2Gi", ""), ("gpu: 1, memory: 8Gi", ""), ("", ""));
+    assert!(detail(&[gpu, cpu]).ends_with("/dev/shm holds up to 2Gi."));
+    assert!(detail(&[gpu, larger]).ends_with("/dev/shm holds up to each task's memory."));
+    assert!(!detail(&[cpu]).contains("/dev/shm"));
+}
+
+#[test]
 fn replicas_that_the_default_platform_cannot_hold_are_told_of_it() {
     let cluster =
         CLUSTER.replace("  max_time_limit", "  default_platform: small\n  max_time_limit");

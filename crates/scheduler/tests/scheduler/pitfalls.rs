@@ -159,6 +159,15 @@ fn a_node_that_lost_gpus_under_its_work_is_still_full_after_a_restart() {
 }
 
 #[test]
+fn a_quota_that_a_lost_gpu_puts_beyond_the_hardware_stops_no_work() {
+    let mut world = World::with_free("a=8");
+    world.set_quota(8);
+    world.apply([Event::NodeJoined(node("a", &[4, 3]))]);
+    let run = world.launch("7x1");
+    assert_eq!(world.status(run), "RUNNING RRRRRRR");
+}
+
+#[test]
 fn a_team_is_charged_while_its_quota_is_out_of_the_configuration() {
     let mut world = World::with_free("a=8");
     world.set_quota(4);
