@@ -27,7 +27,6 @@ pub struct Completion {
     pub detail: String,
     /// Markdown.
     pub doc: String,
-    pub is_key: bool,
 }
 
 impl Completion {
@@ -37,7 +36,6 @@ impl Completion {
             insert: text.to_owned(),
             detail: detail.to_owned(),
             doc: String::new(),
-            is_key: false,
         }
     }
 
@@ -144,8 +142,7 @@ impl Cursor<'_> {
             true => ": ".to_owned(),
             false => format!(":{}  ", self.next_line(0)),
         };
-        let opener =
-            |name: Completion| Completion { insert: name.insert + &opening, is_key: true, ..name };
+        let opener = |name: Completion| Completion { insert: name.insert + &opening, ..name };
         names.into_iter().filter(|name| !self.has_sibling(&name.label)).map(opener).collect()
     }
 
@@ -169,7 +166,6 @@ impl Cursor<'_> {
                 insert: format!("{dash}{}{opening}", field.name),
                 detail: describe(field.kind) + if field.is_required { ", required" } else { "" },
                 doc: field.doc.to_owned(),
-                is_key: true,
             }
         };
         table
