@@ -50,6 +50,22 @@ impl Interpreters {
         Self { environment, folders }
     }
 
+    /// Debian and Ubuntu have no `python`, which is how most jobs' commands begin.
+    pub fn adapt(&self, command: &[String]) -> Vec<String> {
+        let has = |name: &str| {
+            env::split_paths(&self.environment["PATH"]).any(|entry| entry.join(name).exists())
+        };
+        let mut command = command.to_vec();
+        if let [program, ..] = command.as_mut_slice()
+            && program.as_str() == "python"
+            && !has("python")
+            && has("python3")
+        {
+            program.push('3');
+        }
+        command
+    }
+
     /// Changes when tasks would find another Python.
     pub fn python_id(&self) -> String {
         let found = env::split_paths(&self.environment["PATH"]).find_map(|entry| {
@@ -90,6 +106,19 @@ fn is_too_wide(folder: &Path, home: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn python3_stands_in_only_for_a_python_that_is_missing() {
+        let bin = tempfile::tempdir().unwrap();
+        let environment = BTreeMap::from([("PATH".to_owned(), bin.path().display().to_string())]);
+        let interpreters = Interpreters { environment, folders: Vec::new() };
+        let command = ["python".to_owned(), "main.py".to_owned()];
+        assert_eq!(interpreters.adapt(&command), command);
+        fs::write(bin.path().join("python3"), "").unwrap();
+        assert_eq!(interpreters.adapt(&command), ["python3", "main.py"]);
+        fs::write(bin.path().join("python"), "").unwrap();
+        assert_eq!(interpreters.adapt(&command), command);
+    }
 
     #[test]
     fn an_interpreter_brings_its_installation_and_other_programs_only_their_folder() {

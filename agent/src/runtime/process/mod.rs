@@ -131,7 +131,7 @@ impl Processes {
         root.or_fail(Fault::Start, "create the task's folders")?;
         let mut sandbox = Sandbox {
             name: place.name.clone(),
-            command: launch.command.clone(),
+            command: self.interpreters.adapt(&launch.command),
             environment: launch.environment.clone(),
             workdir: layout.workdir.clone(),
             account: base.account.clone().filter(|_| geteuid().is_root()),
