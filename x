@@ -36,7 +36,8 @@ has_wasm() { [ -d "$("$1" --print target-libdir --target $WASM 2>/dev/null)" ]; 
 # The build looks in the same places by itself.
 setup() {
     has cargo || die "Rust is needed: see https://rustup.rs"
-    need cc:build-essential npm:npm
+    need cc:build-essential
+    need_node 18
     wasm_bin=
     if has_wasm rustc || { has rustup && rustup target add $WASM; }; then
         return
@@ -61,6 +62,9 @@ up() {
 }
 
 need_browser() {
+    # Playwright refuses Debian 12's.
+    need_node 20
+    need python3:python3
     [ -n "${CHROMIUM:-}" ] || has chromium-browser || has google-chrome || need chromium:chromium
     npm_install tests/browser
 }

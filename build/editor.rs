@@ -11,7 +11,7 @@ const SOURCES: &str = "app/editor/src";
 const MANIFESTS: [&str; 2] = ["app/editor/package.json", "app/editor/package-lock.json"];
 
 const NO_NPM: &str = "npm was not found, and the portal's editor is bundled with it.
-Install Node.js 20 or later, with npm: `sudo apt install nodejs npm`, `brew install node`, \
+Install Node.js 18 or later, with npm: `sudo apt install nodejs npm`, `brew install node`, \
 or from https://nodejs.org. Only the build needs it.";
 
 pub fn bundle(out: &Path) -> Result<[PathBuf; 5]> {

@@ -46,6 +46,15 @@ conda_install() {
     return 1
 }
 
+# need_node MAJOR: Node.js of that version or a later one, with npm.
+need_node() {
+    is_recent() { [ "$(node --print 'parseInt(process.versions.node)' 2>/dev/null || echo 0)" -ge "$1" ]; }
+    need npm:npm
+    is_recent "$1" || PATH=$cache/node/bin:$PATH
+    is_recent "$1" || conda_install "$cache/node" nodejs=22 ||
+        die "this needs Node.js $1 or newer. Get it from https://nodejs.org, or install micromamba, which can fetch it"
+}
+
 # npm_install FOLDER: unless its packages are there and as new as its lock file.
 npm_install() {
     [ "$1/node_modules/.package-lock.json" -nt "$1/package-lock.json" ] ||
