@@ -43,7 +43,11 @@ fn every_example_is_clean() {
 #[test]
 fn every_job_in_the_manual_is_clean() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    for page in [include_str!("../docs/workflows.md"), include_str!("../docs/job-configs.md")] {
+    for page in [
+        include_str!("../docs/getting-started.md"),
+        include_str!("../docs/workflows.md"),
+        include_str!("../docs/job-configs.md"),
+    ] {
         for block in page.split("```yaml\n").skip(1) {
             fs::write(&file, block.split_once("```").unwrap().0).unwrap();
             assert_clean(file.path());
