@@ -2,6 +2,7 @@
 
 use leptos::prelude::*;
 use slotwise_api::{EntryKind, FileRange, FolderEntry, FolderListing, FolderRange, paths};
+use slotwise_spec::OUTPUT_FOLDER;
 use slotwise_units::{AttemptId, Bytes};
 
 use super::Watched;
@@ -27,8 +28,13 @@ pub fn Outputs(watched: Watched, id: AttemptId) -> impl IntoView {
                 }
                 _ => "Files appear here when the task ends: those that it leaves in ",
             };
-            view! { <p class="nothing">{wording} <code class="quoted">"{{output}}"</code> "."</p> }
-                .into_any()
+            view! {
+                <p class="nothing">
+                    {wording} <code class="quoted">"{{output}}"</code> ", which is "
+                    <code class="quoted">{OUTPUT_FOLDER}</code> "."
+                </p>
+            }
+            .into_any()
         }
     }
 }
