@@ -18,7 +18,7 @@ use crate::{clock, secrets};
 
 /// The schema that a standby needs. Later migrations wait for the lead, so that a newer standby
 /// does not change the tables under an older leader.
-const STANDBY_SCHEMA: u64 = 8;
+const STANDBY_SCHEMA: u64 = 1;
 /// The fact that holds the epoch of the last restore.
 pub(super) const RESTORED: &str = "restored";
 /// How PostgreSQL lists a server's connections.

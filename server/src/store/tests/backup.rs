@@ -11,7 +11,7 @@ use crate::store::database::migrator;
 on_both_databases![
     a_backup_goes_to_sqlite_and_back_unchanged,
     a_damaged_backup_changes_nothing,
-    an_older_versions_backup_is_brought_up_to_date,
+    an_older_database_and_its_backup_are_brought_up_to_date,
     no_table_or_column_is_left_out,
 ];
 
@@ -104,18 +104,22 @@ async fn a_damaged_backup_changes_nothing(database: Database) {
     assert!(rows_of(&database).await == before);
 }
 
-async fn an_older_versions_backup_is_brought_up_to_date(database: Database) {
+async fn an_older_database_and_its_backup_are_brought_up_to_date(database: Database) {
     let older = Database::Sqlite(tempfile::tempdir().unwrap());
     let Ok(Connections::Sqlite { writer, .. }) = older.address().connect().await else { panic!() };
     migrator().run_to(1, &writer).await.unwrap();
     let rows = "INSERT INTO cluster VALUES (1, 'old', 9000000000000000);
-         INSERT INTO users VALUES (1, 'ada', 'admin', NULL)";
+         INSERT INTO users (id, name, role) VALUES (1, 'ada', 'admin')";
     sqlx::raw_sql(rows).execute(&writer).await.unwrap();
 
     restore(&database, &backup_of(&older).await).await.unwrap();
-    let store = database.open().await.unwrap();
-    assert!(store.epoch() > 9_000_000_000_000_000);
-    assert_eq!(store.accounts().await.unwrap()[0].user.name.as_str(), "ada");
+    for database in [database, older] {
+        let store = database.open().await.unwrap();
+        assert!(store.epoch() > 9_000_000_000_000_000);
+        assert_eq!(store.accounts().await.unwrap()[0].user.name.as_str(), "ada");
+        let read = |row: &Row| row.get::<String>("later");
+        assert_eq!(store.all(sql("SELECT later FROM users"), read).await.unwrap(), ["added"]);
+    }
 }
 
 async fn no_table_or_column_is_left_out(database: Database) {
