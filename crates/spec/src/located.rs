@@ -28,10 +28,15 @@ impl<'a> LineIndex<'a> {
     pub fn new(text: &'a str) -> Self {
         let mut lines = vec![LineStart { byte: 0, utf16: 0 }];
         let mut utf16 = 0;
-        for (offset, character) in text.char_indices() {
-            utf16 += character.len_utf16();
-            let is_lone_return = character == '\r' && !text[offset + 1..].starts_with('\n');
-            if character == '\n' || is_lone_return {
+        let bytes = text.as_bytes();
+        for (offset, &byte) in bytes.iter().enumerate() {
+            utf16 += match byte {
+                0x80..0xC0 => 0,
+                // The first of four bytes, which make a surrogate pair.
+                0xF0.. => 2,
+                _ => 1,
+            };
+            if byte == b'\n' || (byte == b'\r' && bytes.get(offset + 1) != Some(&b'\n')) {
                 lines.push(LineStart { byte: offset + 1, utf16 });
             }
         }

@@ -36,10 +36,17 @@ impl Outline {
 
 /// Each line with its offset, including its line break.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
-    text.split_inclusive(['\n', '\r']).scan(0, |offset, line| {
-        let start = *offset;
-        *offset += line.len();
-        Some((start, line))
+    let mut end = 0;
+    // By bytes, which in the browser is several times as quick as by characters.
+    std::iter::from_fn(move || {
+        let start = end;
+        while let Some(byte) = text.as_bytes().get(end) {
+            end += 1;
+            if matches!(byte, b'\n' | b'\r') {
+                break;
+            }
+        }
+        (start < end).then(|| (start, &text[start..end]))
     })
 }
 

@@ -79,7 +79,9 @@ impl<'a> Site<'a> {
     }
 
     pub fn has_model(&self, shape: &Shape) -> bool {
-        shape.gpus.is_zero() || self.node.gpus().any(|gpu| is_of_model(gpu, shape))
+        shape.gpus.is_zero()
+            || (shape.gpu_models.is_empty() && !self.load.gpus.is_empty())
+            || self.node.gpus().any(|gpu| is_of_model(gpu, shape))
     }
 
     pub fn is_excluded(&self, shape: &Shape) -> bool {
@@ -130,6 +132,11 @@ impl<'a> Site<'a> {
             Resource::Gpus if shape.gpus < MilliGpus::ONE => {
                 let free = self.gpus().filter(|opening| is_of_model(opening.gpu, shape));
                 free.map(|opening| opening.free.0).max().unwrap_or(0)
+            }
+            // The load alone answers this, and most of a large pool's time goes on reaching its GPUs.
+            Resource::Gpus if shape.gpu_models.is_empty() => {
+                let idle = self.load.gpus.iter().filter(|used| used.is_zero());
+                MilliGpus::whole(idle.count() as u64).0
             }
             Resource::Gpus => MilliGpus::whole(self.openings(shape).count() as u64).0,
             _ => self.free(resource),
