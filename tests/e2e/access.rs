@@ -1,6 +1,6 @@
 //! Who may see and do what, through the API itself.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
 use serde_json::{Value, json};
@@ -22,10 +22,15 @@ impl Reply {
 }
 
 pub fn http(site: &Site, request: &str, headers: &[&str], body: &str) -> Reply {
-    let (reply, mut rest) = open(site, request, headers, body);
+    try_http(&site.url, request, headers, body).unwrap()
+}
+
+/// For a server that may be away, or die while it answers.
+pub fn try_http(url: &str, request: &str, headers: &[&str], body: &str) -> io::Result<Reply> {
+    let (reply, mut rest) = try_open(url, request, headers, body)?;
     let mut body = Vec::new();
-    rest.read_to_end(&mut body).unwrap();
-    Reply { body: String::from_utf8_lossy(&body).into_owned(), ..reply }
+    rest.read_to_end(&mut body)?;
+    Ok(Reply { body: String::from_utf8_lossy(&body).into_owned(), ..reply })
 }
 
 /// Reads a reply as far as its body. It is HTTP/1.0, so that the reply is neither chunked nor kept
@@ -36,17 +41,28 @@ pub fn open(
     headers: &[&str],
     body: &str,
 ) -> (Reply, BufReader<TcpStream>) {
-    let host = site.url.trim_start_matches("http://");
-    let mut socket = TcpStream::connect(host).unwrap();
+    try_open(&site.url, request, headers, body).unwrap()
+}
+
+fn try_open(
+    url: &str,
+    request: &str,
+    headers: &[&str],
+    body: &str,
+) -> io::Result<(Reply, BufReader<TcpStream>)> {
+    let host = url.trim_start_matches("http://");
+    let mut socket = TcpStream::connect(host)?;
     let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
     let version = if headers.contains("Upgrade:") { "1.1" } else { "1.0" };
     let content = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
     let text =
         format!("{request} HTTP/{version}\r\nHost: {host}\r\n{headers}{content}\r\n\r\n{body}");
-    socket.write_all(text.as_bytes()).unwrap();
+    socket.write_all(text.as_bytes())?;
     let (mut rest, mut head) = (BufReader::new(socket), String::new());
-    while rest.read_line(&mut head).unwrap() > "\r\n".len() {}
-    (Reply { status: head[9..12].parse().unwrap(), head, body: String::new() }, rest)
+    while rest.read_line(&mut head)? > "\r\n".len() {}
+    let status = head.get(9..12).and_then(|status| status.parse().ok());
+    let status = status.ok_or(io::ErrorKind::UnexpectedEof)?;
+    Ok((Reply { status, head, body: String::new() }, rest))
 }
 
 pub fn bearer(token: &str) -> String {
@@ -63,7 +79,7 @@ pub fn as_user(site: &Site, token: &str, arguments: &[&str]) -> Outcome {
     Outcome::of(site.command(arguments).env("SLOTWISE_TOKEN", token))
 }
 
-fn document(site: &Site) -> Value {
+pub fn document(site: &Site) -> Value {
     serde_json::from_str(&http(site, "GET /api/v1/openapi.json", &[], "").body).unwrap()
 }
 

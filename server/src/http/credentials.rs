@@ -25,7 +25,7 @@ pub async fn list(
 }
 
 /// Store a credential, encrypted, for your own tasks
-#[utoipa::path(put, path = "/api/v1/credentials/{name}", operation_id = "set_credential", tag = "credentials", params(("name" = String, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(put, path = "/api/v1/credentials/{name}", operation_id = "set_credential", tag = "credentials", params(("name" = String, Path)), request_body = Credential, responses((status = NO_CONTENT)))]
 pub async fn set(
     State(app): Shared,
     Extension(account): Extension<Account>,
@@ -58,7 +58,7 @@ pub async fn list_of_team(
 }
 
 /// Store a credential, encrypted, for all of a team's runs
-#[utoipa::path(put, path = "/api/v1/teams/{team}/credentials/{name}", operation_id = "set_team_credential", tag = "credentials", params(("team" = String, Path), ("name" = String, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(put, path = "/api/v1/teams/{team}/credentials/{name}", operation_id = "set_team_credential", tag = "credentials", params(("team" = String, Path), ("name" = String, Path)), request_body = Credential, responses((status = NO_CONTENT)))]
 pub async fn set_for_team(
     State(app): Shared,
     Extension(account): Extension<Account>,

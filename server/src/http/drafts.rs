@@ -50,7 +50,7 @@ pub async fn of_run(
 }
 
 /// Share a draft with its team
-#[utoipa::path(post, path = "/api/v1/shares", tag = "templates", responses((status = CREATED, body = ShareLink)))]
+#[utoipa::path(post, path = "/api/v1/shares", tag = "templates", request_body = Submission, responses((status = CREATED, body = ShareLink)))]
 pub async fn share(
     State(app): Shared,
     Extension(account): Extension<Account>,

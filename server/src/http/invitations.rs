@@ -29,7 +29,7 @@ pub async fn list(
 }
 
 /// Make a link with which one person joins a team, within a week
-#[utoipa::path(post, path = "/api/v1/teams/{team}/invitations", operation_id = "invite", tag = "teams", params(("team" = String, Path)), responses((status = CREATED, body = Link)))]
+#[utoipa::path(post, path = "/api/v1/teams/{team}/invitations", operation_id = "invite", tag = "teams", params(("team" = String, Path)), request_body = NewInvitation, responses((status = CREATED, body = Link)))]
 pub async fn create(
     State(app): Shared,
     Extension(account): Extension<Account>,

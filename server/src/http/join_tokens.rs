@@ -22,6 +22,7 @@ pub async fn list(State(app): Shared) -> Result<Json<Vec<JoinTokenView>>> {
 /// Make a token with which a node, or a fleet of them, can join
 #[utoipa::path(
     post, path = "/api/v1/join-tokens", operation_id = "create_join_token", tag = "nodes",
+    request_body = NewJoinToken,
     responses((status = OK, body = IssuedJoinToken)),
 )]
 pub async fn create(

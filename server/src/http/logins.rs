@@ -16,7 +16,7 @@ const TOKEN_LIFE: Seconds = Seconds::days(90);
 const LONGEST_HOST: usize = 40;
 
 /// Ask for an API token, to be approved in a browser
-#[utoipa::path(post, path = "/api/v1/logins", operation_id = "start_login", tag = "sign-in", responses((status = OK, body = StartedLogin)))]
+#[utoipa::path(post, path = "/api/v1/logins", operation_id = "start_login", tag = "sign-in", request_body = NewLogin, responses((status = OK, body = StartedLogin)))]
 pub async fn start(
     State(app): Shared,
     Extension(caller): Extension<Caller>,
@@ -31,7 +31,7 @@ pub async fn start(
 }
 
 /// Fetch the token of an approved login, once. The answer is null while it waits
-#[utoipa::path(post, path = "/api/v1/logins/{code}/token", operation_id = "claim_login", tag = "sign-in", params(("code" = String, Path)), responses((status = OK, body = Option<IssuedToken>)))]
+#[utoipa::path(post, path = "/api/v1/logins/{code}/token", operation_id = "claim_login", tag = "sign-in", params(("code" = String, Path)), request_body = LoginClaim, responses((status = OK, body = Option<IssuedToken>)))]
 pub async fn claim(
     State(app): Shared,
     Path(code): Path<String>,

@@ -40,6 +40,7 @@ pub async fn show(
 #[utoipa::path(
     post, path = "/api/v1/nodes/{node}/actions", operation_id = "act_on_node", tag = "nodes",
     params(("node" = String, Path)),
+    request_body = NodeAction,
     responses((status = NO_CONTENT)),
 )]
 pub async fn act(

@@ -13,7 +13,7 @@ use crate::front::Caller;
 use crate::store::{Account, TokenKind};
 
 /// Set your password, and end your other sessions
-#[utoipa::path(put, path = "/api/v1/me/password", operation_id = "set_password", tag = "sign-in", responses((status = NO_CONTENT)))]
+#[utoipa::path(put, path = "/api/v1/me/password", operation_id = "set_password", tag = "sign-in", request_body = PasswordChange, responses((status = NO_CONTENT)))]
 pub async fn change(
     State(app): Shared,
     Extension(account): Extension<Account>,

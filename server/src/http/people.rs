@@ -26,7 +26,7 @@ pub async fn users(State(app): Shared) -> Result<Json<Vec<User>>> {
 }
 
 /// Create or change a user
-#[utoipa::path(put, path = "/api/v1/users/{user}", tag = "people", params(("user" = String, Path)), responses((status = OK, body = User)))]
+#[utoipa::path(put, path = "/api/v1/users/{user}", tag = "people", params(("user" = String, Path)), request_body = UserSettings, responses((status = OK, body = User)))]
 pub async fn set_user(
     State(app): Shared,
     Extension(account): Extension<Account>,

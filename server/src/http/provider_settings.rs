@@ -34,7 +34,7 @@ pub async fn show(
 }
 
 /// Let people sign in with an OpenID provider. It must answer now
-#[utoipa::path(put, path = "/api/v1/oidc", operation_id = "set_oidc", tag = "sign-in", responses((status = NO_CONTENT)))]
+#[utoipa::path(put, path = "/api/v1/oidc", operation_id = "set_oidc", tag = "sign-in", request_body = ProviderSettings, responses((status = NO_CONTENT)))]
 pub async fn set(
     State(app): Shared,
     Extension(caller): Extension<Caller>,

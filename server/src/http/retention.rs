@@ -17,7 +17,7 @@ pub async fn show(State(app): Shared) -> Result<Json<Vec<RetentionRule>>> {
 }
 
 /// What a change of those times would remove
-#[utoipa::path(post, path = "/api/v1/retention/what-if", operation_id = "retention_what_if", tag = "retention", responses((status = OK, body = Vec<RetentionRule>)))]
+#[utoipa::path(post, path = "/api/v1/retention/what-if", operation_id = "retention_what_if", tag = "retention", request_body = RetentionChange, responses((status = OK, body = Vec<RetentionRule>)))]
 pub async fn what_if(
     State(app): Shared,
     Json(change): Json<RetentionChange>,
@@ -28,7 +28,7 @@ pub async fn what_if(
 }
 
 /// Change how long things are kept. What is past its time is removed at once, and for good
-#[utoipa::path(put, path = "/api/v1/retention", operation_id = "set_retention", tag = "retention", responses((status = NO_CONTENT)))]
+#[utoipa::path(put, path = "/api/v1/retention", operation_id = "set_retention", tag = "retention", request_body = RetentionChange, responses((status = NO_CONTENT)))]
 pub async fn set(State(app): Shared, Json(change): Json<RetentionChange>) -> Result<Done> {
     retention::check(&change)?;
     app.store.set_retention(&change).await?;

@@ -28,7 +28,7 @@ pub async fn show(
 }
 
 /// Create a pool, or store a new revision of its configuration if that differs
-#[utoipa::path(put, path = "/api/v1/pools/{pool}", operation_id = "apply_pool", tag = "pools", params(("pool" = String, Path)), responses((status = OK, body = PoolRevision)))]
+#[utoipa::path(put, path = "/api/v1/pools/{pool}", operation_id = "apply_pool", tag = "pools", params(("pool" = String, Path)), request_body = PoolChange, responses((status = OK, body = PoolRevision)))]
 pub async fn apply(
     State(app): Shared,
     Extension(account): Extension<Account>,
@@ -75,7 +75,7 @@ pub async fn inventory(State(app): Shared, Path(pool): Path<PoolName>) -> Result
 }
 
 /// What a draft would do to the pool's nodes and work, if it were applied now
-#[utoipa::path(post, path = "/api/v1/pools/{pool}/what-if", operation_id = "pool_what_if", tag = "pools", params(("pool" = String, Path)), responses((status = OK, body = WhatIf)))]
+#[utoipa::path(post, path = "/api/v1/pools/{pool}/what-if", operation_id = "pool_what_if", tag = "pools", params(("pool" = String, Path)), request_body = PoolDraft, responses((status = OK, body = WhatIf)))]
 pub async fn what_if(
     State(app): Shared,
     Path(pool): Path<PoolName>,
@@ -85,7 +85,7 @@ pub async fn what_if(
 }
 
 /// The waits of the last week's jobs, simulated under the pool's configuration and under a draft
-#[utoipa::path(post, path = "/api/v1/pools/{pool}/replay", operation_id = "pool_replay", tag = "pools", params(("pool" = String, Path)), responses((status = OK, body = Replay)))]
+#[utoipa::path(post, path = "/api/v1/pools/{pool}/replay", operation_id = "pool_replay", tag = "pools", params(("pool" = String, Path)), request_body = PoolDraft, responses((status = OK, body = Replay)))]
 pub async fn replay(
     State(app): Shared,
     Path(pool): Path<PoolName>,

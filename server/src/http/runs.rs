@@ -25,7 +25,7 @@ use crate::upload::Upload;
 use crate::{admission, clock, job_files, library, run_view};
 
 /// Where a job would run, when it would start and what it would cost
-#[utoipa::path(post, path = "/api/v1/previews", tag = "runs", responses((status = OK, body = Previewed)))]
+#[utoipa::path(post, path = "/api/v1/previews", tag = "runs", request_body = Submission, responses((status = OK, body = Previewed)))]
 pub async fn preview(
     State(app): Shared,
     Extension(account): Extension<Account>,
@@ -35,7 +35,7 @@ pub async fn preview(
 }
 
 /// Submit a job
-#[utoipa::path(post, path = "/api/v1/runs", tag = "runs", responses((status = CREATED, body = Submitted)))]
+#[utoipa::path(post, path = "/api/v1/runs", tag = "runs", request_body = Submission, responses((status = CREATED, body = Submitted)))]
 pub async fn submit(
     State(app): Shared,
     Extension(account): Extension<Account>,

@@ -22,7 +22,7 @@ const SESSION_LIFE: Seconds = Seconds::days(30);
 const PROVIDER_SESSION_LIFE: Seconds = Seconds::days(1);
 
 /// Exchange a name and password, or an API token, for a session cookie
-#[utoipa::path(post, path = "/api/v1/session", tag = "sign-in", responses((status = OK, body = User)))]
+#[utoipa::path(post, path = "/api/v1/session", tag = "sign-in", request_body = SignIn, responses((status = OK, body = User)))]
 pub async fn sign_in(
     State(app): Shared,
     Extension(caller): Extension<Caller>,
@@ -92,7 +92,7 @@ pub async fn sign_out(
 }
 
 /// Make a link that signs a browser in, once
-#[utoipa::path(post, path = "/api/v1/sign-in-links", tag = "sign-in", responses((status = OK, body = Link)))]
+#[utoipa::path(post, path = "/api/v1/sign-in-links", tag = "sign-in", request_body = NewSignInLink, responses((status = OK, body = Link)))]
 pub async fn create_link(
     State(app): Shared,
     Extension(account): Extension<Account>,

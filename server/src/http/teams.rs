@@ -40,7 +40,7 @@ pub async fn members(
 }
 
 /// Add a user to a team, or change their role in it
-#[utoipa::path(put, path = "/api/v1/teams/{team}/members/{user}", tag = "teams", params(("team" = String, Path), ("user" = String, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(put, path = "/api/v1/teams/{team}/members/{user}", tag = "teams", params(("team" = String, Path), ("user" = String, Path)), request_body = MemberSettings, responses((status = NO_CONTENT)))]
 pub async fn set_member(
     State(app): Shared,
     Extension(account): Extension<Account>,

@@ -45,7 +45,7 @@ pub async fn job(
 }
 
 /// Publish a template, or its next version
-#[utoipa::path(post, path = "/api/v1/templates/{team}/{name}", operation_id = "publish_template", tag = "templates", params(("team" = String, Path), ("name" = String, Path)), responses((status = CREATED, body = TemplateVersion)))]
+#[utoipa::path(post, path = "/api/v1/templates/{team}/{name}", operation_id = "publish_template", tag = "templates", params(("team" = String, Path), ("name" = String, Path)), request_body = NewTemplateVersion, responses((status = CREATED, body = TemplateVersion)))]
 pub async fn publish(
     State(app): Shared,
     Extension(account): Extension<Account>,

@@ -28,7 +28,7 @@ pub async fn list(
 }
 
 /// Make an API token
-#[utoipa::path(post, path = "/api/v1/tokens", operation_id = "create_token", tag = "people", responses((status = CREATED, body = IssuedToken)))]
+#[utoipa::path(post, path = "/api/v1/tokens", operation_id = "create_token", tag = "people", request_body = NewToken, responses((status = CREATED, body = IssuedToken)))]
 pub async fn create(
     State(app): Shared,
     Extension(account): Extension<Account>,

@@ -26,7 +26,7 @@ pub async fn show(
 }
 
 /// Set or change a team's webhook
-#[utoipa::path(put, path = "/api/v1/teams/{team}/webhook", operation_id = "set_webhook", tag = "webhooks", params(("team" = String, Path)), responses((status = NO_CONTENT)))]
+#[utoipa::path(put, path = "/api/v1/teams/{team}/webhook", operation_id = "set_webhook", tag = "webhooks", params(("team" = String, Path)), request_body = WebhookSettings, responses((status = NO_CONTENT)))]
 pub async fn set(
     State(app): Shared,
     Extension(account): Extension<Account>,
@@ -93,7 +93,7 @@ pub async fn hosts(State(app): Shared) -> Result<Json<WebhookHosts>> {
 }
 
 /// Say which hosts webhooks may be on
-#[utoipa::path(put, path = "/api/v1/webhook-hosts", operation_id = "set_webhook_hosts", tag = "webhooks", responses((status = OK, body = WebhookHosts)))]
+#[utoipa::path(put, path = "/api/v1/webhook-hosts", operation_id = "set_webhook_hosts", tag = "webhooks", request_body = WebhookHosts, responses((status = OK, body = WebhookHosts)))]
 pub async fn set_hosts(
     State(app): Shared,
     Json(written): Json<WebhookHosts>,

@@ -21,7 +21,7 @@ pub async fn show(State(app): Shared, Path(code): Path<String>) -> Result<Json<W
 }
 
 /// Use an invitation or a reset link, and be signed in
-#[utoipa::path(post, path = "/api/v1/welcome/{code}", operation_id = "accept_welcome", tag = "sign-in", params(("code" = String, Path)), responses((status = OK, body = User)))]
+#[utoipa::path(post, path = "/api/v1/welcome/{code}", operation_id = "accept_welcome", tag = "sign-in", params(("code" = String, Path)), request_body = Acceptance, responses((status = OK, body = User)))]
 pub async fn accept(
     State(app): Shared,
     Extension(caller): Extension<Caller>,

@@ -47,3 +47,12 @@ fn pair(text: &str) -> (String, String) {
     let (name, value) = text.split_once('=').expect(text);
     (name.trim().to_owned(), value.trim().to_owned())
 }
+
+#[test]
+fn the_openapi_document_describes_every_body_that_a_route_takes() {
+    let document = crate::access::document(&crate::support::Site::server());
+    for Rule { method, pattern, .. } in read().iter().filter(|rule| !rule.body.is_empty()) {
+        let operation = &document["paths"][pattern][method.to_lowercase()];
+        assert!(operation["requestBody"].is_object(), "{method} {pattern} needs `request_body`");
+    }
+}
