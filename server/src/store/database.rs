@@ -48,6 +48,9 @@ impl Address {
     pub(super) async fn connect(&self) -> Result<Connections> {
         match self {
             Self::Sqlite(file) => {
+                if is_newer(file).await {
+                    return Err(Error::Newer);
+                }
                 let options = sqlite_options(file);
                 // A file does not hang up, so a connection needs no test before each use.
                 let pool = |size| {
@@ -76,6 +79,16 @@ fn sqlite_options(file: &Path) -> SqliteConnectOptions {
         .create_if_missing(true)
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Full)
+}
+
+/// Asked without the right to write: a writer that closes moves the write-ahead log into the file.
+async fn is_newer(file: &Path) -> bool {
+    let options = SqliteConnectOptions::new().filename(file).read_only(true);
+    let readers = SqlitePoolOptions::new().connect_lazy_with(options);
+    let connections = Connections::Sqlite { writer: readers.clone(), readers };
+    let schema = connections.schema().await;
+    connections.close().await;
+    matches!(schema, Err(Error::Newer))
 }
 
 pub struct Database {
