@@ -1,5 +1,6 @@
 //! From what a user sent to a run: the server's own check of the text, and of all that it refers to.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use slotwise_api::{Previewed, Problem, ProblemCode, Status, Submission, Submitted};
@@ -216,7 +217,11 @@ fn submission_key(submission: &Submission) -> Result<Option<SubmissionKey>> {
     }
     // A folder gets a new id each time that it is uploaded, so that says nothing of the job.
     let job = Submission { folder: None, ..submission.clone() };
-    let fingerprint = hash(serde_json::to_vec(&job).expect("its keys are strings"));
+    // Fields at their defaults are left out, so that a later version's new ones change nothing.
+    let [job, blank] = [job, Submission::default()].map(|it| serde_json::json!(it));
+    let fields = job.as_object().into_iter().flatten();
+    let given: BTreeMap<_, _> = fields.filter(|(name, value)| blank[name] != **value).collect();
+    let fingerprint = hash(serde_json::to_vec(&given).expect("its keys are strings"));
     Ok(Some(SubmissionKey { key, fingerprint }))
 }
 
