@@ -42,6 +42,17 @@ fn await_slots(site: &Site, gpus: &[u64]) -> NodeUsage {
 }
 
 #[test]
+fn a_gpu_whose_numa_node_is_unknown_is_kept_and_said_to_be_unpinned() {
+    let site = Site::new(&[]);
+    site.write("machine.yaml", &MACHINE.replacen("numa: 0}", "numa: -1}", 1));
+    let shown = site.ok(&["slots", "--machine", "machine.yaml"]).stdout;
+    let (pinned, last) = shown.split_once("slot3").unwrap();
+    assert!(!pinned.contains("not pinned") && !shown.contains("node -1"), "{shown}");
+    assert_contains(last, "not pinned");
+    assert_contains(last, "0000:11:00.0");
+}
+
+#[test]
 fn twelve_of_sixteen_gpus_make_four_and_eight_with_rules_or_without() {
     let site = with_files(Site::new(&[]), RULES);
     let plain = ["slots", "--machine", "machine.yaml"];

@@ -1,7 +1,8 @@
-//! Full disks, tasks that will not behave, and peers that stall or are cut off.
+//! Full disks, killed processes, tasks that will not behave, and peers that stall or are cut off.
 
 mod connections;
 mod disks;
+mod kills;
 
 use slotwise_api::Status;
 

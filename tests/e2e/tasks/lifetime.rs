@@ -3,10 +3,9 @@
 use std::fs;
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, getsid};
 use slotwise_api::Status;
 
-use super::{as_each_user, marker, processes_with, site};
+use super::{as_each_user, marker, processes_with, site, supervisors};
 use crate::cluster::with_agents;
 use crate::support::{Gate, Site, assert_contains, wait_for};
 use crate::{TWO_NODES, submit_script, task, workflow};
@@ -16,11 +15,6 @@ fn stray(name: &str) -> String {
     format!(
         "(setsid bash -c 'trap \"\" TERM; touch /tmp/up; exec -a {name} sleep 600' &); until [ -e /tmp/up ]; do sleep .01; done"
     )
-}
-
-fn supervisors(site: &Site) -> Vec<Pid> {
-    let helpers = processes_with(&format!("task-supervisor\0{}", site.path("").display()));
-    helpers.into_iter().filter(|&pid| getsid(Some(pid)) == Ok(pid)).collect()
 }
 
 fn await_no_leftovers(site: &Site, data: &str) {

@@ -7,7 +7,7 @@ mod limits;
 
 use std::fs;
 
-use nix::unistd::{Pid, geteuid};
+use nix::unistd::{Pid, geteuid, getsid};
 
 use crate::TWO_NODES;
 use crate::support::Site;
@@ -40,6 +40,11 @@ pub fn processes_with(text: &str) -> Vec<Pid> {
         String::from_utf8_lossy(&line).contains(text).then_some(pid)
     };
     fs::read_dir("/proc").unwrap().flatten().filter_map(matching).collect()
+}
+
+pub fn supervisors(site: &Site) -> Vec<Pid> {
+    let helpers = processes_with(&format!("task-supervisor\0{}", site.path("").display()));
+    helpers.into_iter().filter(|&pid| getsid(Some(pid)) == Ok(pid)).collect()
 }
 
 /// A word that is in no command line but those that this site's tasks put it in.
