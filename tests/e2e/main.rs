@@ -5,6 +5,7 @@ mod backups;
 mod browsing;
 mod cluster;
 mod commands;
+mod compatibility;
 mod drain;
 mod forwarding;
 mod gpus;

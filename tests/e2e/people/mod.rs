@@ -12,18 +12,18 @@ use slotwise_api::{AuditEntry, AuditPage};
 use crate::access::{Reply, http};
 use crate::support::Site;
 
-const PASSWORD: &str = "seven teacups fly";
+pub const PASSWORD: &str = "seven teacups fly";
 
-fn post(site: &Site, path: &str, headers: &[&str], body: &Value) -> Reply {
+pub fn post(site: &Site, path: &str, headers: &[&str], body: &Value) -> Reply {
     http(site, &format!("POST {path}"), headers, &body.to_string())
 }
 
-fn sign_in(site: &Site, name: &str, password: &str, headers: &[&str]) -> Reply {
+pub fn sign_in(site: &Site, name: &str, password: &str, headers: &[&str]) -> Reply {
     post(site, "/api/v1/session", headers, &json!({ "name": name, "password": password }))
 }
 
 /// The API's path for a link that a command has printed.
-fn welcome(link: &str) -> String {
+pub fn welcome(link: &str) -> String {
     format!("/api/v1/welcome/{}", link.trim().rsplit('/').next().unwrap())
 }
 
