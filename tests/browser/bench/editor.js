@@ -1,103 +1,50 @@
 // Measures the editor in Chromium: `./x bench editor [NODES [QUEUED]]`. It prints Markdown.
 
+import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 
 import { Server } from "../support/server.js";
 import { launch, Tab } from "../support/tab.js";
 import { BUSY_TEAMS, IDLE_TEAM, startBusy } from "./busy-pool.js";
-
-/**
- * Milliseconds from a key to each thing that follows it.
- * @typedef {{ laidOut: number, shown: number, starts: number, first: number, all: number }} Timing
- */
+import { watch } from "./probe.js";
 
 const [nodes = 1000, queued = 2000] = process.argv.slice(2).map(Number);
 const JOB = readFileSync(new URL("job.yaml", import.meta.url), "utf8");
 const KEYS = 100;
 const SEARCHES = 20;
 const MOST_BYTES = 1_000_000;
-/** A quick typist's. */
-const KEY_INTERVAL_MS = 100;
+/** A quick typist holds a key down for this long, and presses the next as long after letting go. */
+const HALF_A_KEY_MS = 50;
 
-/** Where to type, and the keys, which are repeated. Each key of a pair takes the other back. */
+/**
+ * Where to type, and the keys, which are repeated. Each key of a pair takes the other back. A key is
+ * not shown until the text of `witness` has changed.
+ */
 const TYPING = {
-  "In a resource's value": { after: "cpu: 64", keys: ["Backspace", "4"] },
-  "Making and mending an error": { after: "memory: 512Gi", keys: ["x", "Backspace"] },
-  "In a script": { after: "# TODO", keys: [..." warm up the rate"] },
+  "In a resource's value": { after: "cpu: 64", keys: ["Backspace", "4"], witness: ".cost" },
+  "Making and mending an error": { after: "memory: 512Gi", keys: ["x", "Backspace"], witness: ".problems" },
+  "In a script": { after: "# TODO", keys: [..." warm up the rate"], witness: ".cm-activeLine" },
 };
 
 /**
- * Runs in the page. A time is taken once the page has been laid out. Chromium paints a frame after a
- * key before it runs any other task, so `shown` includes that, and `laidOut` is as that frame begins.
- */
-function watch() {
-  /** @type {Timing[]} */
-  const timings = [];
-  /** @type {number[]} */
-  const blocks = [];
-  const text = (/** @type {string} */ all) => [...document.querySelectorAll(all)].map((it) => it.textContent).join();
-  const outlook = /** @type {HTMLElement} */ (document.querySelector(".outlook"));
-  let onChange = () => {};
-  new MutationObserver(() => onChange()).observe(outlook, { attributes: true, childList: true, subtree: true });
-  new PerformanceObserver((list) => blocks.push(...list.getEntries().map((task) => task.duration))).observe({
-    type: "longtask",
-  });
-
-  /**
-   * @param {KeyboardEvent} event
-   * @param {() => void} done
-   */
-  function time({ timeStamp }, done) {
-    const since = () => (document.body.offsetHeight, performance.now() - timeStamp);
-    const line = text(".cm-activeLine");
-    onChange = () => {};
-    let laidOut = NaN;
-    requestAnimationFrame(() => text(".cm-activeLine") !== line && (laidOut = since()));
-    // All that a key brings about on this thread is done in the task that changes the text.
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = () => {
-      if (text(".cm-activeLine") === line) return port2.postMessage(null);
-      const shown = since();
-      const timing = { laidOut: laidOut || shown, shown, starts: NaN, first: NaN, all: NaN };
-      timings.push(timing);
-      onChange = () => {
-        const { awaits } = outlook.dataset;
-        if (awaits !== "start times") timing.starts ||= since();
-        if (!awaits || outlook.querySelector(".sooner .button:enabled")) timing.first ||= since();
-        if (!awaits) timing.all ||= since();
-      };
-      onChange();
-      port1.close();
-      done();
-    };
-    port2.postMessage(null);
-  }
-
-  const probe = { timings, blocks, shown: Promise.resolve(), stop: new AbortController() };
-  const onKey = (/** @type {KeyboardEvent} */ event) => {
-    probe.shown = new Promise((done) => time(event, done));
-  };
-  addEventListener("keydown", onKey, { capture: true, signal: probe.stop.signal });
-  return probe;
-}
-
-/**
  * @param {Tab} tab
- * @param {{ after: string, keys: string[] }} typing
+ * @param {{ after: string, keys: string[], witness: string }} typing
  * @param {number} count
  * @param {() => Promise<unknown>} between
  */
-async function type(tab, { after, keys }, count, between) {
-  await tab.page.locator(".cm-line", { hasText: after }).click();
-  await tab.page.keyboard.press("End");
-  const probe = await tab.page.evaluateHandle(watch);
+async function type({ page }, { after, keys, witness }, count, between) {
+  await page.locator(".cm-line", { hasText: after }).click();
+  await page.keyboard.press("End");
+  const probe = await page.evaluateHandle(watch, witness);
   for (let at = 0; at < count; at++) {
-    await tab.page.keyboard.press(keys[at % keys.length]);
-    await probe.evaluate(({ shown }) => shown);
+    await page.keyboard.press(keys[at % keys.length], { delay: HALF_A_KEY_MS });
+    await Promise.all([probe.evaluate(({ painted }) => painted), setTimeout(HALF_A_KEY_MS)]);
     await between();
   }
-  return probe.evaluate(({ timings, blocks, stop }) => (stop.abort(), { timings, blocks }));
+  const seen = await probe.evaluate(({ timings, blocks, stop }) => (stop.abort(), { timings, blocks }));
+  assert.equal(seen.timings.length, count);
+  return seen;
 }
 
 /**
@@ -152,9 +99,9 @@ try {
 
     const blocks = [];
     for (const [name, typing] of Object.entries(TYPING)) {
-      const seen = await type(tab, typing, KEYS, () => setTimeout(KEY_INTERVAL_MS));
-      row(`Diagnostics, fit and cost. ${name}`, seen.timings.map((it) => it.shown), 16);
-      row("The same, before it is painted", seen.timings.map((it) => it.laidOut), 16);
+      const seen = await type(tab, typing, KEYS, async () => {});
+      row(`Diagnostics, fit and cost. ${name}`, seen.timings.map((it) => it.laidOut), 16);
+      row("The same, painted", seen.timings.map((it) => it.painted), 16);
       blocks.push(...seen.blocks);
     }
     await settled();
