@@ -61,10 +61,29 @@ pub fn every(period: Duration, tick: impl Fn() + Copy + 'static) {
 
 /// Calls `act` soon, unless the effect that asks for it runs again first.
 pub fn after_a_pause(act: impl FnOnce() + 'static) {
-    const PAUSE: Duration = Duration::from_millis(350);
-    if let Ok(timer) = set_timeout_with_handle(act, PAUSE) {
+    after(Duration::from_millis(350), Box::new(act));
+}
+
+/// Likewise, but as soon as the browser has shown the key or the click that it is dealing with.
+pub fn once_shown(act: impl FnOnce() + 'static) {
+    after(Duration::ZERO, Box::new(act));
+}
+
+fn after(wait: Duration, act: Box<dyn FnOnce()>) {
+    if let Ok(timer) = set_timeout_with_handle(act, wait) {
         on_cleanup(move || timer.clear());
     }
+}
+
+/// Whether `holds` has been true for longer than a pause. What is so only for a moment would
+/// flicker if it were shown, and have the browser paint it twice at every key.
+pub fn lasts(holds: Memo<bool>) -> Memo<bool> {
+    let (lasts, set_lasts) = signal(false);
+    Effect::new(move || match holds.get() {
+        true => after_a_pause(move || set_lasts.set(true)),
+        false => set_lasts.set(false),
+    });
+    Memo::new(move |_| lasts.get())
 }
 
 /// A browser may be set to refuse storage, or have none left. Pages work on without it.

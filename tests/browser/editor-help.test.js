@@ -173,7 +173,7 @@ signedIn("typing does not wait for the worker, which answers only the last quest
 
   // Holds its messages back, as a long forecast would, and notes the GPUs of each that it makes.
   const [worker] = tab.page.workers();
-  const release = await worker.evaluateHandle(() => {
+  const gate = await worker.evaluateHandle(() => {
     /** @type {MessageEvent[]} */
     const held = [];
     /** @type {number[]} */
@@ -185,20 +185,22 @@ signedIn("typing does not wait for the worker, which answers only the last quest
       if (task) forecast.push(task.resources.gpu_millis / 1000);
       say(json);
     };
-    return () => {
+    const release = () => {
       self.onmessage = hear;
       held.splice(0).forEach((message) => hear?.call(self, message));
-      return forecast;
     };
+    return { held, release, forecast };
   });
   for (const [gpus, rate] of [[5, "16.04"], [6, "19.24"], [7, "22.44"]]) {
     await tab.retype("gpu:", `gpu: ${gpus}`);
     await tab.sees(".verdict", new RegExp(`\\$${rate}[^]*needs ${gpus} GPUs.*Working out when`));
   }
-  await release.evaluate((release) => release());
+  // A question is sent only once its key has been shown.
+  await until(async () => assert.match(await gate.evaluate(({ held }) => held.map(({ data }) => data.json).join()), /gpu: 7/));
+  await gate.evaluate(({ release }) => release());
   await tab.sees(".verdict h2", /Starts in about/);
   // The first text's forecast may have been brought up to date meanwhile.
-  const forecast = (await release.evaluate((release) => release())).filter((gpus) => gpus !== 8);
+  const forecast = (await gate.evaluate(({ forecast }) => forecast)).filter((gpus) => gpus !== 8);
   assert.deepEqual(new Set(forecast), new Set([7]));
 });
 

@@ -5,7 +5,7 @@ import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirro
 import { bracketMatching, syntaxHighlighting } from "@codemirror/language";
 import { forEachDiagnostic, nextDiagnostic, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
-import { EditorState, type Extension, StateEffect } from "@codemirror/state";
+import { EditorState, type Extension, StateEffect, type Text, type Transaction } from "@codemirror/state";
 import {
   EditorView,
   highlightActiveLine,
@@ -13,13 +13,14 @@ import {
   highlightSpecialChars,
   keymap,
   lineNumbers,
+  logException,
 } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 
 import { apply, completion, diagnostic, difference, hover } from "./assist";
 import { hints, setHints, showsHints } from "./hints";
 import { isTemplated, language, setTemplated } from "./language";
-import type { Hint, Problem, Question } from "./shapes";
+import type { Question, Remarks } from "./shapes";
 
 export { Intake, watchDrops } from "./intake";
 export { WorkerLink } from "./link";
@@ -48,10 +49,13 @@ const common: Extension = [
   ]),
 ];
 
+/** Takes the new text, and may answer with its `Remarks`. */
+type Changed = (text: string) => string | undefined;
+
 export class Editor {
   readonly #view: EditorView;
-  readonly #changed: (text: string) => void;
-  #problems = "[]";
+  readonly #changed: Changed;
+  #annotated: { doc?: Text; json?: string; problems: string } = { problems: "[]" };
   #fading: ReturnType<typeof setTimeout> | undefined;
 
   /** `name` is the file's, and chooses the colours. */
@@ -60,7 +64,7 @@ export class Editor {
     name: string,
     label: string,
     readOnly: boolean,
-    changed: (text: string) => void,
+    changed: Changed,
     text: string,
   ) {
     this.#changed = changed;
@@ -73,11 +77,23 @@ export class Editor {
         EditorState.readOnly.of(readOnly),
         // Without `tabindex`, checkers take the box for a region that scrolls and cannot be reached.
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
-        EditorView.updateListener.of((update) => {
-          if (update.docChanged) changed(update.state.doc.toString());
-        }),
       ],
+      dispatchTransactions: (all, view) => view.update([...all, ...this.#follow(all)]),
     });
+  }
+
+  /** A change of the text and its remarks take one update of the view, and so one layout. */
+  #follow(transactions: readonly Transaction[]): Transaction[] {
+    const state = transactions.at(-1)?.state;
+    if (!state || !transactions.some(({ docChanged }) => docChanged)) return [];
+    try {
+      const json = this.#changed(state.doc.toString());
+      return json === undefined ? [] : this.#annotation(state, json);
+    } catch (error) {
+      // The text must still take the key.
+      logException(state, error);
+      return [];
+    }
   }
 
   assist(complete: Question, explain: Question): void {
@@ -91,7 +107,7 @@ export class Editor {
     const before = this.#view.state.doc.toString();
     if (before === text) return;
     const after = text.replace(/\r\n?/g, "\n");
-    if (before === after) return this.#changed(after);
+    if (before === after) return void this.#changed(after);
     const edit = difference(before, after);
     apply(this.#view, [edit]);
     if (edit.to - edit.from > before.length / 2) {
@@ -99,28 +115,35 @@ export class Editor {
     }
   }
 
-  /** It follows every keystroke, so it takes one update of the view, and none if all is in place. */
-  annotate(problemsJson: string, hintsJson: string, hasTags: boolean): void {
-    const { state } = this.#view;
-    const problems: Problem[] = JSON.parse(problemsJson);
-    const remarks: Hint[] | null = JSON.parse(hintsJson);
-    const inText = problems.filter(({ to }) => to <= state.doc.length);
+  annotate(json: string): void {
+    const transactions = this.#annotation(this.#view.state, json);
+    if (transactions.length > 0) this.#view.dispatch(transactions);
+  }
+
+  /** What puts those remarks in place, which is nothing if they are there. */
+  #annotation(state: EditorState, json: string): Transaction[] {
+    const before = this.#annotated;
+    if (state.doc === before.doc && json === before.json) return [];
+    const remarks: Remarks = JSON.parse(json);
+    this.#annotated = { doc: state.doc, json, problems: JSON.stringify(remarks.problems) };
+
+    const inText = remarks.problems.filter(({ to }) => to <= state.doc.length);
     const marked: { from: number; to: number }[] = [];
     forEachDiagnostic(state, (_, from, to) => marked.push({ from, to }));
     const areMarked =
-      problemsJson === this.#problems &&
+      this.#annotated.problems === before.problems &&
       marked.length === inText.length &&
       inText.every(({ from, to }) => marked.some((mark) => mark.from === from && mark.to === to));
-    this.#problems = problemsJson;
 
     const effects: StateEffect<unknown>[] = [];
-    if (remarks && !showsHints(state, remarks)) effects.push(setHints.of(remarks));
-    if (hasTags !== isTemplated(state)) effects.push(setTemplated.of(hasTags));
-    if (!areMarked || effects.length > 0) {
-      this.#view.dispatch(areMarked ? {} : setDiagnostics(state, inText.map(diagnostic)), { effects });
-    }
+    if (remarks.hints && !showsHints(state, remarks.hints)) effects.push(setHints.of(remarks.hints));
+    if (remarks.isTemplated !== isTemplated(state)) effects.push(setTemplated.of(remarks.isTemplated));
     clearTimeout(this.#fading);
-    if (!remarks) this.#fading = setTimeout(() => this.#view.dispatch({ effects: setHints.of(null) }), FADE_AFTER_MS);
+    if (!remarks.hints) {
+      this.#fading = setTimeout(() => this.#view.dispatch({ effects: setHints.of(null) }), FADE_AFTER_MS);
+    }
+    if (areMarked && effects.length === 0) return [];
+    return [state.update(areMarked ? {} : setDiagnostics(state, inText.map(diagnostic)), { effects })];
   }
 
   applyEdits(json: string): void {

@@ -36,6 +36,14 @@ export interface Hint {
   tone: string;
 }
 
+/** All that is shown in a text. */
+export interface Remarks {
+  problems: Problem[];
+  /** `null` keeps the last ones, as stale. */
+  hints: Hint[] | null;
+  isTemplated: boolean;
+}
+
 export interface Hover {
   from: number;
   to: number;

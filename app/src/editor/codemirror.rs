@@ -20,7 +20,7 @@ extern "C" {
         name: &str,
         label: &str,
         read_only: bool,
-        changed: &Closure<dyn Fn(String)>,
+        changed: &Closure<dyn Fn(String) -> Option<String>>,
         text: &str,
     ) -> Editor;
 
@@ -35,7 +35,7 @@ extern "C" {
     fn set_text(this: &Editor, text: &str);
 
     #[wasm_bindgen(method)]
-    fn annotate(this: &Editor, problems: &str, hints: &str, is_templated: bool);
+    fn annotate(this: &Editor, remarks: &str);
 
     #[wasm_bindgen(method, js_name = applyEdits)]
     fn apply_edits(this: &Editor, json: &str);
@@ -50,7 +50,7 @@ extern "C" {
 /// The closures must live for as long as the editor can call them.
 struct Mounted {
     editor: Editor,
-    _changed: Closure<dyn Fn(String)>,
+    _changed: Closure<dyn Fn(String) -> Option<String>>,
     _questions: Option<[Question; 2]>,
 }
 
@@ -97,6 +97,14 @@ pub struct Help {
     pub is_templated: Memo<bool>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Remarks<'a> {
+    problems: &'a [Problem],
+    hints: Option<Vec<Hint>>,
+    is_templated: bool,
+}
+
 /// A new `text` is put in as the smallest change, which one undo takes back.
 #[component]
 pub fn TextBox(
@@ -116,12 +124,20 @@ pub fn TextBox(
     #[prop(optional, into)] hidden: Signal<bool>,
 ) -> impl IntoView {
     let parent = NodeRef::<html::Div>::new();
+    let remarks = Memo::new(move |_| {
+        let hints = help.map_or(Some(Vec::new()), |help| help.hints.get());
+        let is_templated = help.is_some_and(|help| help.is_templated.get());
+        Some(to_json(&Remarks { problems: &problems?.read(), hints, is_templated }))
+    });
+    let in_the_box = StoredValue::new(None::<String>);
+    let is_in_the_box = move || in_the_box.read_value().as_ref() == Some(&*text.read());
     Effect::new(move || {
         let Some(parent) = parent.get() else { return };
-        let changed = Closure::new(move |text: String| {
-            if let Some(on_change) = on_change {
-                on_change.try_run(text);
-            }
+        // It answers with the remarks on the new text, so that the box draws the two at once.
+        let changed = Closure::new(move |typed: String| {
+            *in_the_box.try_write_value()? = Some(typed.clone());
+            on_change?.try_run(typed)?;
+            untrack(|| is_in_the_box().then(|| remarks.get())?)
         });
         let (label, read_only) = (label.unwrap_or(&name), on_change.is_none());
         let editor =
@@ -136,13 +152,13 @@ pub fn TextBox(
     // One effect for all, because the places of the rest hold only in the text that they are for.
     Effect::new(move || {
         handle.0.track();
-        let (text, problems) = (text.get(), problems.map(|problems| to_json(&*problems.read())));
-        let hints = help.map_or("[]".to_owned(), |help| to_json(&*help.hints.read()));
-        let is_templated = help.is_some_and(|help| help.is_templated.get());
-        handle.with(|editor| {
-            editor.set_text(&text);
-            problems.inspect(|problems| editor.annotate(problems, &hints, is_templated));
-        });
+        if !is_in_the_box() {
+            let text = text.get();
+            handle.with(|editor| editor.set_text(&text));
+        }
+        if let Some(remarks) = remarks.get() {
+            handle.with(|editor| editor.annotate(&remarks));
+        }
     });
     view! { <div class="code" hidden=hidden node_ref=parent></div> }
 }

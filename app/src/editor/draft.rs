@@ -1,7 +1,5 @@
 //! What the user has typed and chosen, kept in the browser as it changes.
 
-use std::time::Duration;
-
 use leptos::ev;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -58,7 +56,7 @@ impl Draft {
 #[derive(Clone, Copy)]
 pub struct KeptDraft {
     pub draft: RwSignal<Draft>,
-    pub saved: ReadSignal<bool>,
+    pub saved: Memo<bool>,
     /// Notified when another draft takes this one's place.
     pub switched: Trigger,
     set_saved: WriteSignal<bool>,
@@ -71,15 +69,15 @@ impl KeptDraft {
         let (shelf, found) = Shelf::open(&expect_context::<User>().name);
         let first = || Draft { content: otherwise.into(), is_untouched: true, ..Draft::default() };
         let (saved, set_saved) = signal(true);
+        let saved = Memo::new(move |_| saved.get());
         let (draft, shelf) = (RwSignal::new(found.unwrap_or_else(first)), StoredValue::new(shelf));
         let kept = Self { draft, saved, switched: Trigger::new(), set_saved, shelf };
 
         Effect::new(move || {
             draft.track();
             let is_slow = shelf.read_value().is_slow();
-            // Even a small one waits until the key has been shown.
             let store = move || kept.store();
-            if is_slow { browser::after_a_pause(store) } else { set_timeout(store, Duration::ZERO) }
+            if is_slow { browser::after_a_pause(store) } else { browser::once_shown(store) }
         });
         // What waits for a pause must not be lost by leaving first.
         browser::on_window(ev::pagehide, move |_| kept.store());

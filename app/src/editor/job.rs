@@ -15,6 +15,7 @@ use super::hints::Advice;
 use super::outlook::{self, Demand, Steady};
 use super::problems::{self, Problem};
 use super::{history, templates};
+use crate::browser;
 use crate::clock::Clock;
 use crate::pool::LivePool;
 use crate::worker::messages::{Outlook, Question};
@@ -82,23 +83,27 @@ impl Job {
             None => before.cloned().flatten(),
         });
         let history = history::of(detached(named));
-        let submission = Memo::new(move |_| {
-            let team = team.get()?.id;
+        let venue = detached(Memo::new(move |_| {
+            let (team, name) = (team.get()?.id, pool_name.get());
             let pool = live.pool.read();
-            let pool = pool.as_ref().filter(|pool| pool.terms.pool == pool_name.get())?;
+            let pool = pool.as_ref().filter(|pool| pool.terms.pool == name)?;
             let (user, budget) = (Some(pool.user), pool.budget(team));
-            let submission =
-                Submission { user, budget, ..Submission::new(team, draft.read().priority) };
-            Some(submission.with_history(&history.read(), checked.read().workflow.as_ref()?))
-        });
+            let priority = draft.read().priority;
+            Some((name, Submission { user, budget, ..Submission::new(team, priority) }))
+        }));
 
-        let is_fresh = Memo::new(move |_| submission.read().is_some());
-        let demand = Memo::new(move |before: Option<&Option<Arc<Demand>>>| {
-            let before = before.cloned().flatten();
-            let Some(submission) = submission.get() else { return before };
-            let job = demand_of(checked.read().workflow.as_ref()?);
-            Some(Demand::after(before, pool_name.get(), job, submission))
+        // With whether it is of the text as it is now.
+        let latest = Memo::new(move |before: Option<&(Option<Arc<Demand>>, bool)>| {
+            let before = before.and_then(|(demand, _)| demand.clone());
+            let checked = checked.read();
+            let Some(((pool, submission), job)) = venue.get().zip(checked.workflow.as_ref()) else {
+                return (before, false);
+            };
+            let submission = submission.with_history(&history.read(), job);
+            (Some(Demand::after(before, pool, demand_of(job), submission)), true)
         });
+        let demand = Memo::new(move |_| latest.read().0.clone());
+        let is_fresh = Memo::new(move |_| latest.read().1);
         let (outlook, lacks_start_times) = outlook::of(demand, live, forecasts);
         let question = Memo::new(move |before: Option<&u32>| {
             // Both are read, since a memo that is only tracked is not brought up to date.
@@ -132,21 +137,28 @@ impl Job {
             demand,
             outlook: detached(outlook),
             steady: detached(outlook::steady(demand, outlook, lacks_start_times)),
-            is_fresh,
+            is_fresh: detached(is_fresh),
             fresh_outlook,
             lacks_start_times: detached(lacks_start_times),
             question,
             problems,
         };
         let clock = expect_context::<Clock>();
-        Effect::new(move || job.question(clock).into_iter().for_each(|it| forecasts.ask(it)));
+        Effect::new(move || {
+            // The worker takes a core, which the browser may need to paint the key.
+            if question.with(|_| is_fresh.get()) {
+                browser::once_shown(move || {
+                    untrack(|| job.question(clock)).into_iter().for_each(|it| forecasts.ask(it));
+                });
+            }
+        });
         job
     }
 
     fn question(self, clock: Clock) -> Option<Question> {
         let (number, demand) = (self.question.get(), self.demand.get()?);
         let pools = self.pools.get_value().into_iter();
-        self.is_fresh.get().then(|| Question {
+        Some(Question {
             number,
             demand: demand.number,
             job: self.content.read().checkable(&self.checked.read()),
@@ -161,7 +173,7 @@ impl Job {
 /// Follows `memo` a moment later, though before the browser does anything else. Leptos visits what
 /// may depend on a change once for each path to it, which from the draft to the cards came to
 /// thousands of visits at every key. No path leads through this unless its value has changed.
-fn detached<T: Clone + PartialEq + Send + Sync + 'static>(memo: Memo<T>) -> Memo<T> {
+pub fn detached<T: Clone + PartialEq + Send + Sync + 'static>(memo: Memo<T>) -> Memo<T> {
     let (copy, set_copy) = signal(memo.get_untracked());
     Effect::new(move || set_copy.set(memo.get()));
     Memo::new(move |_| copy.get())

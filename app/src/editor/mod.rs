@@ -89,14 +89,8 @@ fn PreviewColumn(job: Job, handle: Handle) -> impl IntoView {
             true => None,
         }
     };
-    let is_outdated = move || !job.is_fresh.get();
-    // Most text is broken for a moment as it is typed. Fading at once would flicker, and have the
-    // browser style and paint the whole column at such a key.
-    let is_faded = RwSignal::new(false);
-    Effect::new(move || match is_outdated() {
-        true => browser::after_a_pause(move || is_faded.set(true)),
-        false => is_faded.set(false),
-    });
+    let is_outdated = Memo::new(move |_| !job.is_fresh.get());
+    let is_faded = browser::lasts(is_outdated);
     let awaited = Memo::new(move |_| awaited());
     view! {
         <aside

@@ -124,40 +124,70 @@ fn problem(index: &LineIndex, diagnostic: &Diagnostic) -> Problem {
     }
 }
 
+/// What the list says of a problem. Its offsets change with each key before it, and this does not.
+#[derive(Clone, PartialEq, Eq)]
+struct Entry {
+    place: String,
+    severity: Severity,
+    message: String,
+    help: Option<String>,
+    fixes: Vec<String>,
+}
+
+impl Entry {
+    fn of(problem: &Problem) -> Self {
+        Self {
+            place: format!("{}:{}", problem.line, problem.column),
+            severity: problem.severity,
+            message: problem.message.clone(),
+            help: problem.help.clone(),
+            fixes: problem.fixes.iter().map(|fix| fix.label.clone()).collect(),
+        }
+    }
+}
+
 #[component]
 pub fn ProblemList(
     problems: Memo<Vec<Problem>>,
     on_show: Callback<(usize, usize)>,
     on_fix: Callback<Vec<Edit>>,
 ) -> impl IntoView {
-    let fix = move |Fix { label, edits }| {
-        view! { <button class="button small" on:click=move |_| on_fix.run(edits.clone())>{label}</button> }
-    };
-    let entry = move |problem: Problem| {
-        let (tone, severity) = match problem.severity {
+    let row = move |at: usize, entry: Entry| {
+        let (tone, severity) = match entry.severity {
             Severity::Error => (Tone::Bad, "Error at "),
             Severity::Warning => (Tone::Warn, "Warning at "),
         };
-        let place = (problem.from, problem.to);
+        let problem = move || problems.read_untracked().get(at).cloned();
+        let show = move |_| _ = problem().map(|it| on_show.run((it.from, it.to)));
+        let fix = move |(which, label): (usize, String)| {
+            let fix = move || problem()?.fixes.into_iter().nth(which);
+            let apply = move |_| _ = fix().map(|fix| on_fix.run(fix.edits));
+            view! { <button class="button small" on:click=apply>{label}</button> }
+        };
         view! {
             <li data-tone=tone.name()>
-                <button class="problem" on:click=move |_| on_show.run(place)>
+                <button class="problem" on:click=show>
                     <Icon glyph=tone.glyph() />
                     <span class="unseen">{severity}</span>
-                    <span class="place">{format!("{}:{}", problem.line, problem.column)}</span>
+                    <span class="place">{entry.place}</span>
                     <span>
-                        <Prose text=problem.message />
-                        {problem.help.map(|text| view! { " " <span class="muted"><Prose text /></span> })}
+                        <Prose text=entry.message />
+                        {entry.help.map(|text| view! { " " <span class="muted"><Prose text /></span> })}
                     </span>
                 </button>
-                {problem.fixes.into_iter().map(fix).collect_view()}
+                {entry.fixes.into_iter().enumerate().map(fix).collect_view()}
             </li>
         }
     };
+    let at_place = move |at: usize| {
+        let entry = Memo::new(move |_| problems.read().get(at).map(Entry::of));
+        move || entry.get().map(|entry| row(at, entry))
+    };
+    let count = Memo::new(move |_| problems.read().len());
     view! {
         <ul class="problems" aria-label="Problems">
-            {move || problems.get().into_iter().map(entry).collect_view()}
-            <Show when=move || problems.read().is_empty()>
+            <For each=move || 0..count.get() key=|at| *at children=at_place />
+            <Show when=move || count.get() == 0>
                 <li data-tone=Tone::Good.name()>
                     <span class="problem muted"><Icon glyph=Tone::Good.glyph() />"No problems"</span>
                 </li>

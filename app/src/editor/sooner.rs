@@ -9,6 +9,7 @@ use slotwise_units::{PoolName, Priority};
 use super::codemirror::Handle;
 use super::job::Job;
 use super::problems::Edit;
+use crate::browser;
 use crate::waiting::suggestion;
 
 /// All of the draft that a suggestion changes.
@@ -43,6 +44,7 @@ pub fn SoonerCard(job: Job, handle: Handle) -> impl IntoView {
     // The edits hold only in the text that they were made for.
     let is_stale =
         Memo::new(move |_| found.read().question != job.question.get() || !job.is_fresh.get());
+    let is_behind = browser::lasts(is_stale);
 
     let applied = RwSignal::new(None::<Applied>);
     let undoable = Memo::new(move |_| applied.get().filter(|it| it.after == choices(job)));
@@ -64,7 +66,7 @@ pub fn SoonerCard(job: Job, handle: Handle) -> impl IntoView {
     };
     view! {
         <Show when=move || !offered.read().is_empty() || undoable.read().is_some()>
-            <section class="card padded sooner fades">
+            <section class="card padded sooner fades" class:behind=is_behind>
                 <h2 class="card-title">
                     {move || if verdict.get() == Some(Verdict::Never) { "Make it fit" } else { "Start sooner" }}
                 </h2>

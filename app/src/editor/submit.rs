@@ -72,7 +72,7 @@ impl Submitter {
         // A failure is about the text that was sent.
         Effect::new(move || {
             job.content.track();
-            submitter.failure.set(None);
+            submitter.failure.maybe_update(|failure| failure.take().is_some());
         });
         submitter
     }

@@ -7,7 +7,7 @@ use slotwise_api::CredentialView;
 use slotwise_spec::{Format, LineIndex, Live, LiveValues};
 
 use super::codemirror::{Handle, Help, TextBox, to_json};
-use super::job::Job;
+use super::job::{Job, detached};
 use super::problems::{Edit, ProblemList};
 use super::values::Known;
 use super::{hints, start};
@@ -59,7 +59,7 @@ pub fn JobProblems(job: Job, handle: Handle, on_reveal: Callback<()>) -> impl In
         // A hidden text box cannot take the focus.
         request_animation_frame(move || handle.select(from, to));
     });
-    view! { <ProblemList problems=job.problems on_show on_fix /> }
+    view! { <ProblemList problems=detached(job.problems) on_show on_fix /> }
 }
 
 /// The user's and the team's. They are asked for again on each return to the tab, since the user may

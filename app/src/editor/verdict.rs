@@ -1,7 +1,7 @@
 //! Whether the job would start, and why not.
 
 use leptos::prelude::*;
-use slotwise_plan::Preview;
+use slotwise_plan::{Preview, WarningKind};
 use slotwise_scheduler::Verdict;
 
 use super::job::Job;
@@ -31,17 +31,33 @@ pub fn VerdictCard(job: Job) -> impl IntoView {
     let remark = |tone: Tone, text: String| {
         view! { <li data-tone=tone.name()><Icon glyph=tone.glyph() /><span><Prose text /></span></li> }
     };
-    let warnings = Memo::new(move |_| {
-        job.outlook.get().map(|outlook| outlook.preview.warnings.clone()).unwrap_or_default()
+    let warnings = Memo::new(move |_| warnings(job).unwrap_or_default());
+    let notes =
+        move || warnings.get().into_iter().map(|text| remark(Tone::Plain, text)).collect_view();
+    // These two share a place, so that nothing moves while a value is half typed.
+    let rate = Memo::new(move |_| {
+        let outlook = job.outlook.get().filter(|_| job.is_fresh.get())?;
+        Some(words::money(outlook.preview.cost.per_hour?, &outlook.preview.cost.currency))
     });
-    let notes = move || {
-        warnings.get().into_iter().map(|note| remark(Tone::Plain, note.message)).collect_view()
-    };
+    let staleness = Memo::new(move |_| {
+        (job.outlook.read().is_some() && !job.is_fresh.get()).then(|| match errors(job) {
+            0 => "Stale".to_owned(),
+            errors => format!("Stale: {}", words::count(errors, "error")),
+        })
+    });
     view! {
         <section class="card padded verdict" data-tone=move || said.read().0.name()>
             <header>
                 <h2 class="fades" aria-live="polite">{move || said.read().1.clone()}</h2>
-                {move || rate_or_staleness(job)}
+                <span class="rate" hidden=move || rate.read().is_none()>
+                    {move || rate.get().unwrap_or_default()} <span class="fine">" /h"</span>
+                </span>
+                <span
+                    class="badge" data-tone=Tone::Warn.name() title="This is the last good preview"
+                    hidden=move || staleness.read().is_none()
+                >
+                    {move || staleness.get().unwrap_or_default()}
+                </span>
             </header>
             <p class="muted fades">{move || view! { <Prose text=said.read().2.clone() /> }}</p>
             <ul class="remarks fine">
@@ -52,25 +68,16 @@ pub fn VerdictCard(job: Job) -> impl IntoView {
     }
 }
 
-/// They share a place, so that nothing moves while a value is half typed.
-fn rate_or_staleness(job: Job) -> Option<AnyView> {
-    let outlook = job.outlook.get()?;
-    let cost = &outlook.preview.cost;
-    if job.is_fresh.get() {
-        let rate = words::money(cost.per_hour?, &cost.currency);
-        return Some(
-            view! { <span class="rate">{rate} <span class="fine">" /h"</span></span> }.into_any(),
-        );
-    }
-    let help = "This is the last good preview";
-    let label = match errors(job) {
-        0 => "Stale".to_owned(),
-        errors => format!("Stale: {}", words::count(errors, "error")),
-    };
-    Some(
-        view! { <span class="badge" data-tone=Tone::Warn.name() title=help>{label}</span> }
-            .into_any(),
-    )
+/// Those that turn on where the tasks land keep step with the map. They would otherwise come and go
+/// at each key, and move every card below.
+fn warnings(job: Job) -> Option<Vec<String>> {
+    use WarningKind::{Evicts, ImageNotUsed, NodesOnly, SharedPorts, Topology};
+    let is_of_places =
+        |kind| matches!(kind, Evicts | ImageNotUsed | NodesOnly | SharedPorts | Topology);
+    let (outlook, steady) = job.outlook.get().zip(job.steady.get())?;
+    let own = outlook.preview.warnings.iter().filter(|it| !is_of_places(it.kind));
+    let placed = steady.outlook.preview.warnings.iter().filter(|it| is_of_places(it.kind));
+    Some(own.chain(placed).map(|it| it.message.clone()).collect())
 }
 
 fn errors(job: Job) -> usize {

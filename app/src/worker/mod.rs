@@ -41,8 +41,8 @@ struct State {
     now: Timestamp,
     /// The last one and its demand, until the pool or the time moves on.
     outlook: Option<(u32, Rc<Outlook>)>,
-    /// The demand for which a search last ran to its end.
-    searched: Option<u32>,
+    /// The demand for which a search last ran to its end, and how many suggestions it found.
+    searched: Option<(u32, usize)>,
     rested_at_ms: f64,
     is_resting: bool,
     /// Whether the pool or the time has moved on since the last round began.

@@ -36,8 +36,11 @@ pub(super) async fn answer(worker: &Rc<Worker>) -> Option<()> {
         let others = other_pools::venues(worker, &question);
         let mut search =
             Suggester::new(source, &outlook.preview, &venue, &others, now, SUGGESTION_STEPS);
-        // A list that is only being brought up to date should not shrink and grow again.
-        let is_first = worker.state.borrow().searched != Some(question.demand);
+        // A list that shrank and grew again would move every card below it, twice at each key.
+        let searched = worker.state.borrow().searched;
+        let is_worth_showing = |found: usize| {
+            searched.is_none_or(|(demand, shown)| demand != question.demand && found >= shown)
+        };
         while let Some(suggester) = &mut search {
             worker.pause(0.0).await;
             if worker.state.borrow().is_due {
@@ -48,12 +51,12 @@ pub(super) async fn answer(worker: &Rc<Worker>) -> Option<()> {
             if !goes_on {
                 break;
             }
-            if is_first && suggestions != before {
+            if suggestions != before && is_worth_showing(suggestions.len()) {
                 say(suggestions.clone(), false);
             }
         }
     }
-    worker.state.borrow_mut().searched = Some(question.demand);
+    worker.state.borrow_mut().searched = Some((question.demand, suggestions.len()));
     say(suggestions, true);
     Some(())
 }
