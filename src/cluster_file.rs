@@ -6,7 +6,7 @@ use slotwise_plan::{Cluster, MAX_FILE_BYTES, Reading, read_cluster};
 
 use crate::diagnostics;
 use crate::failure::{Failure, Result};
-use crate::job_source::read_text;
+use crate::text_file::read_text;
 
 const DEMO: &str = include_str!("../examples/clusters/demo.yaml");
 

@@ -6,6 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, S
 use slotwise_spec::{
     Diagnostic, LineIndex, LocatedDiagnostic, LocatedFix, Position, Severity, locate,
 };
+use slotwise_units::count;
 
 /// A fix with more edits than this is shown by its first few.
 const MOST_EDITS_SHOWN: usize = 4;
@@ -49,12 +50,8 @@ pub fn tally(diagnostics: &[LocatedDiagnostic]) -> String {
         [(Severity::Error, "error"), (Severity::Warning, "warning")].map(|(severity, noun)| {
             (diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count(), noun)
         });
-    let parts = counts.iter().filter(|(count, _)| *count > 0);
-    parts.map(|(count, noun)| plural(*count, noun)).collect::<Vec<_>>().join(", ")
-}
-
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    let parts = counts.iter().filter(|(found, _)| *found > 0);
+    parts.map(|(found, noun)| count(found, noun)).collect::<Vec<_>>().join(", ")
 }
 
 struct File<'a> {

@@ -8,8 +8,8 @@ use slotwise_api::{Error, Problem, ProblemCode};
 use slotwise_spec::{Diagnostic, LocatedDiagnostic, locate};
 
 use crate::diagnostics::{print_located, tally};
-use crate::job_source::Unreadable;
 use crate::output::{ERROR, Output};
+use crate::text_file::Unreadable;
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 

@@ -6,9 +6,10 @@ use slotwise_api::Submission;
 use slotwise_spec::{Checked, LocatedDiagnostic, Overrides, Source, Workflow, locate};
 use slotwise_units::Priority;
 
+use crate::assignments::OverrideArgs;
 use crate::diagnostics::print_located;
 use crate::failure::{Failure, Result};
-use crate::job_source::{JobSource, OverrideArgs};
+use crate::job_source::JobSource;
 use crate::login;
 use crate::output::Output;
 use crate::template_name::TemplateName;
@@ -21,10 +22,10 @@ pub struct JobArgs {
     /// One of your teams' templates, in place of PATH [default version: the latest]
     #[arg(long, value_name = "[TEAM/]NAME[@VERSION]", conflicts_with = "path")]
     template: Option<TemplateName>,
-    /// [default: the one that the workflow names, else the first]
+    /// The pool to run in [default: the one that the workflow names, else the first]
     #[arg(short, long)]
     pool: Option<String>,
-    /// [default: your first team in that pool]
+    /// The team to run for [default: your first team in that pool]
     #[arg(long)]
     team: Option<String>,
     /// HIGH, NORMAL or LOW

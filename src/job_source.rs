@@ -2,70 +2,17 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use slotwise_api::Submission;
 use slotwise_spec::folder::JOB_FILES;
 use slotwise_spec::limits::{MAX_EXPANDED_BYTES, MAX_SPEC_BYTES};
-use slotwise_spec::yaml::Reader;
 use slotwise_spec::{
-    Decoded, Diagnostic, Encoding, LineIndex, Neighbours, Overrides, Source, Span, Undecodable,
-    decode,
+    Decoded, Encoding, LineIndex, Neighbours, Overrides, Source, Undecodable, decode,
 };
 use slotwise_units::Bytes;
 
-#[derive(Debug, clap::Args)]
-pub struct OverrideArgs {
-    /// Set template variables; true, false and numbers are typed
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
-    set: Vec<(String, String)>,
-    /// Set template variables as text
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
-    set_string: Vec<(String, String)>,
-    /// Set environment variables in every task
-    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
-    set_env: Vec<(String, String)>,
-}
-
-impl From<OverrideArgs> for Overrides {
-    fn from(args: OverrideArgs) -> Self {
-        let [set, set_string, set_env] =
-            [args.set, args.set_string, args.set_env].map(BTreeMap::from_iter);
-        Self { set, set_string, set_env }
-    }
-}
-
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text
-        .split_once('=')
-        .filter(|(name, _)| !name.is_empty())
-        .ok_or("write it as NAME=VALUE")?;
-    Ok((name.to_owned(), value.to_owned()))
-}
-
-/// Repeats the flag in `--set a=1 b=2`. Told to take several values, clap would take a PATH too.
-pub fn spread_assignments(args: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
-    let is_assignment = |word: &OsString| {
-        let name = word.to_str().and_then(|word| word.split_once('=')).map(|(name, _)| name);
-        name.is_some_and(|name| !name.is_empty() && !name.starts_with('-') && !name.contains('/'))
-    };
-    let mut args = args.into_iter().peekable();
-    let mut spread = Vec::new();
-    while let Some(word) = args.next_if(|word| word != "--") {
-        spread.push(word.clone());
-        if word == "--set" || word == "--set-string" || word == "--set-env" {
-            spread.extend(args.next_if(is_assignment));
-            while let Some(another) = args.next_if(is_assignment) {
-                spread.extend([word.clone(), another]);
-            }
-        }
-    }
-    spread.extend(args);
-    spread
-}
+use crate::text_file::{Unreadable, cause, read_text, read_up_to};
 
 /// A job file that has been read and decoded.
 #[derive(Debug)]
@@ -80,14 +27,6 @@ pub struct JobSource {
     /// The neighbours that checks have asked for, which the server needs to repeat them. One that
     /// only had to exist is empty.
     pub neighbours: RefCell<BTreeMap<String, String>>,
-}
-
-/// The diagnostic points into `text`, which is as much as could be read.
-#[derive(Debug)]
-pub struct Unreadable {
-    pub path: PathBuf,
-    pub text: String,
-    pub diagnostic: Box<Diagnostic>,
 }
 
 impl JobSource {
@@ -155,60 +94,11 @@ impl Neighbours for JobSource {
     }
 }
 
-/// Reads and decodes a file, stopping at the limit however large it is.
-pub fn read_text(path: &Path, max_bytes: usize) -> Result<Decoded, Unreadable> {
-    let unreadable = |text, diagnostic| Unreadable { path: path.to_owned(), text, diagnostic };
-    let problem = match read_up_to(path, max_bytes) {
-        Ok(Some(bytes)) => {
-            return decode(&bytes).map_err(|bad| unreadable(bad.text, bad.diagnostic));
-        }
-        Ok(None) => Reader::too_large(max_bytes),
-        Err(error) => {
-            let message = format!("cannot read `{}`: {}", path.display(), cause(&error));
-            let problem = Diagnostic::error("unreadable-file", Span::default(), message);
-            if path.is_dir() {
-                problem.with_help("name a file, or a job folder with a `config.yaml` in it")
-            } else {
-                problem
-            }
-        }
-    };
-    Err(unreadable(String::new(), problem.into()))
-}
-
-/// `None` if the file is longer.
-fn read_up_to(path: &Path, max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
-    Ok((bytes.len() <= max_bytes).then_some(bytes))
-}
-
-fn cause(error: &io::Error) -> String {
-    match error.kind() {
-        ErrorKind::NotFound => "there is no such file".to_owned(),
-        ErrorKind::IsADirectory => "it is a folder".to_owned(),
-        ErrorKind::PermissionDenied => "permission is denied".to_owned(),
-        _ => error.to_string(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use slotwise_spec::check_submission;
 
     use super::*;
-
-    #[test]
-    fn one_flag_takes_several_assignments_but_no_path_or_command() {
-        for (typed, expected) in [
-            ("--set a=1 b=2 job.yaml", "--set a=1 --set b=2 job.yaml"),
-            ("--set-env A=1 B=x/y ./c=d.yaml", "--set-env A=1 --set-env B=x/y ./c=d.yaml"),
-            ("--set a=1 --pool=x -- run --set b=1 c=2", "--set a=1 --pool=x -- run --set b=1 c=2"),
-        ] {
-            let spread = spread_assignments(typed.split(' ').map(OsString::from));
-            assert_eq!(spread.join(" ".as_ref()), expected);
-        }
-    }
 
     #[test]
     fn the_recorded_neighbours_let_the_server_reach_the_same_result() {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use slotwise_api::{Client, Http, Trust};
 
 use crate::failure::{Failure, Result};
-use crate::folders;
+use crate::{folders, private_file};
 
 pub const CA_FILE_VARIABLE: &str = "SLOTWISE_CA_FILE";
 
@@ -20,6 +20,9 @@ pub type Api = Client<Http>;
 pub struct Login {
     pub url: String,
     pub token: String,
+    /// Only for a token that was made for this login, and so is to end with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token_name: Option<String>,
     /// The private authority that signed the server's certificate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ca_file: Option<PathBuf>,
@@ -38,16 +41,18 @@ impl Login {
     }
 
     pub fn save(&self) -> anyhow::Result<()> {
-        let (folder, path) = (folders::config()?, file()?);
-        let write = || -> anyhow::Result<()> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-            // A temporary file is private from its first byte, and replaces the old one whole.
-            let partial = tempfile::NamedTempFile::new_in(&folder)?;
-            serde_json::to_writer(&partial, self)?;
-            partial.persist(&path)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        let folder = folders::config()?;
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        made.with_context(|| format!("cannot create {}", folder.display()))?;
+        private_file::write(&file()?, &serde_json::to_string(self)?)
+    }
+
+    pub fn forget() -> anyhow::Result<()> {
+        let path = file()?;
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.with_context(|| format!("cannot delete {}", path.display())),
+        }
     }
 
     pub fn client(&self) -> Result<Api> {
@@ -90,5 +95,5 @@ pub fn current() -> Result<Login> {
         }
     };
     let ca_file = variable(CA_FILE_VARIABLE).map(PathBuf::from).or(ca_file);
-    Ok(Login { url, token, ca_file })
+    Ok(Login { url, token, token_name: None, ca_file })
 }

@@ -1,5 +1,6 @@
 //! The one binary: the server, the agent and the command line.
 
+mod assignments;
 mod cluster_file;
 mod commands;
 mod diagnostics;
@@ -14,6 +15,7 @@ mod log_printer;
 mod login;
 mod output;
 mod portal;
+mod private_file;
 mod quantities;
 mod retry;
 mod running_task;
@@ -21,6 +23,7 @@ mod service;
 mod storage;
 mod table;
 mod template_name;
+mod text_file;
 
 use std::process::ExitCode;
 
@@ -30,7 +33,7 @@ fn main() -> ExitCode {
     if let Some(status) = slotwise_agent::helper_main() {
         return status;
     }
-    let arguments = job_source::spread_assignments(std::env::args_os());
+    let arguments = assignments::spread_assignments(std::env::args_os());
     let matches = commands::definition().get_matches_from(arguments);
     let cli = commands::Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let output = output::Output { json: cli.json };

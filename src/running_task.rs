@@ -15,14 +15,15 @@ const POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Choice {
+    /// The run's id, such as train-3
     id: String,
     /// The task [default: the only one that runs]
     task: Option<String>,
     /// The same, as `logs` takes it
-    #[arg(long = "task", value_name = "TASK", conflicts_with = "task", hide = true)]
+    #[arg(short, long = "task", value_name = "TASK", conflicts_with = "task", hide = true)]
     task_flag: Option<String>,
     /// The task's replica, from 0
-    #[arg(long, default_value_t = 0)]
+    #[arg(short, long, default_value_t = 0)]
     replica: u32,
 }
 

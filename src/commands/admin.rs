@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use slotwise_server::Storage;
 use slotwise_server::admin::{self, Contents, Lost};
+use slotwise_units::count;
 
-use crate::diagnostics::plural;
 use crate::failure::{Failure, Result};
 use crate::output::{Output, note};
 use crate::storage::{DatabaseArgs, StorageArgs};
@@ -140,7 +140,7 @@ async fn copy(storage: &Storage, overwrite: bool, output: Output) -> Result {
     output.show(&copied, |copied| {
         let (objects, flags) = match &storage.objects {
             Some(_) => {
-                let count = plural(copied.objects as usize, "object");
+                let count = count(copied.objects, "object");
                 (format!(", and {count} of {} bytes", copied.object_bytes.0), " and --objects")
             }
             None => (String::new(), ""),
@@ -158,6 +158,5 @@ async fn copy(storage: &Storage, overwrite: bool, output: Output) -> Result {
 }
 
 fn amount(contents: &Contents) -> String {
-    let (runs, rows) = (contents.runs as usize, contents.rows as usize);
-    format!("{} ({} in all)", plural(runs, "run"), plural(rows, "row"))
+    format!("{} ({} in all)", count(contents.runs, "run"), count(contents.rows, "row"))
 }

@@ -8,8 +8,8 @@ use slotwise_agent::{Admission, CacheLimits, Config, Nodes, RuntimeChoice, kuber
 use slotwise_plan::read_machine;
 use slotwise_units::{Bytes, Seconds};
 
+use crate::assignments::assignment;
 use crate::failure::{Failure, Result};
-use crate::job_source::assignment;
 use crate::output::note;
 use crate::quantities::{duration, size};
 use crate::{cluster_file, folders, service};
@@ -76,6 +76,7 @@ struct KubernetesArgs {
 /// How tasks run on this machine.
 #[derive(clap::Args)]
 pub struct TaskArgs {
+    /// How tasks are run
     #[arg(long, value_enum, default_value_t = Runtime::Auto)]
     runtime: Runtime,
     /// Where tasks on other nodes reach this one [default: the address that reaches the server]

@@ -8,6 +8,7 @@ use slotwise_units::{Seconds, Timestamp};
 use crate::failure::Result;
 use crate::login;
 use crate::output::{ERROR, Output, note};
+use crate::quantities::duration;
 use crate::table::{Table, moment, or_dash, plain, row};
 
 #[derive(clap::Args)]
@@ -20,25 +21,24 @@ pub struct Args {
     /// Only what was refused, such as failed sign-ins
     #[arg(long)]
     refused: bool,
-    /// Only the last so many days
-    #[arg(long)]
-    days: Option<u64>,
+    /// Only entries newer than this, such as 12h or 7d
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    since: Option<Seconds>,
     /// Only entries older than this one
     #[arg(long, value_name = "ID")]
     before: Option<u64>,
     /// How many entries to show
-    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    #[arg(short, long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=1000))]
     count: u32,
 }
 
 pub async fn run(args: Args, output: Output) -> Result {
-    let Timestamp(now) = SystemTime::now().into();
-    let days_ago = |days| Timestamp(now.saturating_sub((Timestamp(0) + Seconds::days(days)).0));
+    let now = Timestamp::from(SystemTime::now());
     let filter = AuditFilter {
         user: args.user.map(Into::into),
         search: args.search,
         refused: args.refused.then_some(true),
-        since: args.days.map(days_ago),
+        since: args.since.map(|span| now - span),
         before: args.before,
         limit: Some(args.count),
     };

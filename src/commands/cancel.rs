@@ -10,6 +10,7 @@ use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The runs' ids, such as train-3
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
 }

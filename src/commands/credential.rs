@@ -7,8 +7,8 @@ use anyhow::Context;
 use slotwise_api::{Credential, CredentialKind};
 use slotwise_units::TeamName;
 
+use crate::assignments::assignment;
 use crate::failure::Result;
-use crate::job_source::assignment;
 use crate::login;
 use crate::output::Output;
 use crate::table::{Table, listed, moment, or_dash, row};
@@ -37,6 +37,7 @@ pub struct Set {
     name: String,
     #[arg(value_name = "KEY=VALUE", value_parser = assignment)]
     values: Vec<(String, String)>,
+    /// What it is used for
     #[arg(long = "type", value_enum, ignore_case = true, default_value_t = Kind::Generic)]
     kind: Kind,
     /// The same as giving the values bare

@@ -20,6 +20,7 @@ const VOLUME_FOLDER: &str = "_volume";
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, such as train-3
     id: String,
     #[command(flatten)]
     selection: Selection,

@@ -66,8 +66,8 @@ mod tests {
     use clap::Parser;
 
     use super::*;
+    use crate::assignments::spread_assignments;
     use crate::commands::{Cli, definition};
-    use crate::job_source::spread_assignments;
 
     fn without_examples(command: &Command, path: &str) -> Vec<String> {
         let path = format!("{path}{} ", command.get_name());

@@ -17,17 +17,22 @@ pub struct Args {
     /// How many runs to show
     #[arg(short, long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=1000))]
     count: u32,
-    #[arg(long, ignore_case = true, value_parser = statuses())]
+    /// Only runs with this status
+    #[arg(long, ignore_case = true, value_parser = statuses(&Status::ALL))]
     status: Option<Status>,
     /// Only runs of the job with this name
     #[arg(long)]
     name: Option<String>,
+    /// Only this team's
     #[arg(long)]
     team: Option<String>,
+    /// Only this user's
     #[arg(long)]
     user: Option<String>,
+    /// Only those in this pool
     #[arg(short, long)]
     pool: Option<String>,
+    /// Only those with this label
     #[arg(long, value_name = "KEY=VALUE")]
     label: Option<String>,
     /// Only runs submitted before this one
@@ -35,8 +40,8 @@ pub struct Args {
     before: Option<String>,
 }
 
-pub(super) fn statuses() -> impl TypedValueParser<Value = Status> {
-    PossibleValuesParser::new(Status::ALL.map(Status::as_str)).try_map(|text| {
+pub(super) fn statuses(known: &'static [Status]) -> impl TypedValueParser<Value = Status> {
+    PossibleValuesParser::new(known.iter().copied().map(Status::as_str)).try_map(|text| {
         Status::ALL
             .into_iter()
             .find(|status| status.as_str().eq_ignore_ascii_case(&text))

@@ -1,11 +1,11 @@
-//! `slotwise login` and `slotwise portal`
+//! `slotwise login`
 
 use std::io;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::Context;
-use slotwise_api::{NewLogin, NewSignInLink};
+use slotwise_api::{IssuedToken, NewLogin};
 
 use crate::failure::{Failure, Result};
 use crate::login::{self, Api, Login};
@@ -40,11 +40,15 @@ pub async fn run(args: Args, output: Output) -> Result {
     let named =
         args.ca_file.map(std::path::absolute).transpose().context("cannot find --ca-file")?;
     let ca_file = named.or_else(|| saved.filter(|saved| saved.url == url)?.ca_file);
-    let mut login = Login { url, token: String::new(), ca_file };
+    let mut login = Login { url, token: String::new(), token_name: None, ca_file };
     let token = match args.token.as_deref() {
         Some("-") => io::read_to_string(io::stdin()).context("cannot read the token")?,
         Some(token) => token.to_owned(),
-        None => by_approval(&login.client()?, !args.no_browser).await?,
+        None => {
+            let issued = by_approval(&login.client()?, !args.no_browser).await?;
+            login.token_name = Some(issued.name);
+            issued.token
+        }
     };
     token.trim().clone_into(&mut login.token);
     let user = login.client()?.me().await?;
@@ -54,7 +58,7 @@ pub async fn run(args: Args, output: Output) -> Result {
 }
 
 /// The browser never talks to this process, so it may be on another machine.
-async fn by_approval(api: &Api, open: bool) -> Result<String> {
+async fn by_approval(api: &Api, open: bool) -> Result<IssuedToken> {
     let started = api.start_login(&NewLogin { host: host_name() }).await?;
     anstream::eprintln!(
         "Open this page in any browser, and approve the code {BOLD}{}{BOLD:#}:\n\n    {}\n",
@@ -67,7 +71,7 @@ async fn by_approval(api: &Api, open: bool) -> Result<String> {
     note("Waiting for your approval…");
     loop {
         if let Some(issued) = api.claim_login(&started).await? {
-            return Ok(issued.token);
+            return Ok(issued);
         }
         tokio::time::sleep(POLL_INTERVAL).await;
     }
@@ -89,18 +93,4 @@ fn open_browser(url: &str) {
         let _ =
             open.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     }
-}
-
-#[derive(clap::Args)]
-pub struct PortalArgs {
-    /// Make the link for another user (admins only)
-    #[arg(long)]
-    user: Option<String>,
-}
-
-pub async fn portal(args: PortalArgs, output: Output) -> Result {
-    let api = login::connect()?;
-    let link = api.sign_in_link(&NewSignInLink { user: args.user.map(Into::into) }).await?;
-    output.show(&link, |link| &link.url);
-    Ok(())
 }

@@ -8,6 +8,7 @@ use crate::{follow, login};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, such as train-3
     id: String,
     #[command(flatten)]
     selection: Selection,

@@ -12,9 +12,11 @@ mod examples;
 mod exec;
 mod list;
 mod login;
+mod logout;
 mod logs;
 mod pool;
 mod port_forward;
+mod portal;
 mod preview;
 mod query;
 mod resource;
@@ -88,8 +90,10 @@ pub enum Command {
     Credential(credential::Args),
     /// Sign in to a server, by approving a code in any browser
     Login(login::Args),
+    /// Forget the saved login, and delete the token that `login` made for it
+    Logout,
     /// Print a link that signs a browser in to the portal
-    Portal(login::PortalArgs),
+    Portal(portal::Args),
     /// API tokens
     #[command(subcommand)]
     Token(token::Command),
@@ -169,7 +173,8 @@ impl Command {
             Self::Volume(command) => block_on(volume::run(command, output)),
             Self::Credential(command) => block_on(credential::run(command, output)),
             Self::Login(args) => block_on(login::run(args, output)),
-            Self::Portal(args) => block_on(login::portal(args, output)),
+            Self::Logout => block_on(logout::run(output)),
+            Self::Portal(args) => block_on(portal::run(args, output)),
             Self::Token(command) => block_on(token::run(command, output)),
             Self::Team(command) => block_on(team::run(command, output)),
             Self::Admin(command) => block_on(admin::run(command, output)),
@@ -212,5 +217,18 @@ mod tests {
     #[test]
     fn no_flags_conflict() {
         super::definition().debug_assert();
+    }
+
+    #[test]
+    fn every_flag_says_what_it_is_for() {
+        let mut commands = vec![super::definition()];
+        while let Some(command) = commands.pop() {
+            for flag in command.get_arguments().filter(|argument| !argument.is_positional()) {
+                let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+                let explains = help.starts_with(char::is_alphabetic);
+                assert!(explains, "{} {}", command.get_name(), flag.get_id());
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
     }
 }

@@ -11,6 +11,7 @@ use crate::table::{Table, facts, listed, moment, or_dash, plain, row, status};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, such as train-3
     id: String,
 }
 

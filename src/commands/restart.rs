@@ -7,6 +7,7 @@ use crate::output::Output;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, such as train-3
     id: String,
     #[command(flatten)]
     waiting: Waiting,

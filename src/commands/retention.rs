@@ -55,10 +55,8 @@ pub struct SetArgs {
 struct Time(Option<Seconds>);
 
 fn time(text: &str) -> std::result::Result<Time, &'static str> {
-    // Whoever writes `--logs 90` means days, and must not get seconds.
-    let has_unit = text.ends_with(char::is_alphabetic);
     match duration(text) {
-        Ok(time) if has_unit => Ok(Time(Some(time))),
+        Ok(time) => Ok(Time(Some(time))),
         _ if text == "forever" => Ok(Time(None)),
         _ => Err("write a time with its unit, such as 12h or 90d, or `forever`"),
     }

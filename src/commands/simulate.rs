@@ -9,10 +9,9 @@ use slotwise_plan::read_cluster;
 use slotwise_plan::simulate::{
     BadJob, Fate, MAX_JOB_LINE_BYTES, Overflow, Period, Simulation, WaitFigures, WaitTally,
 };
-use slotwise_units::{MilliGpus, PoolName};
+use slotwise_units::{MilliGpus, PoolName, count};
 
 use crate::cluster_file;
-use crate::diagnostics::plural;
 use crate::failure::{Failure, Result};
 use crate::output::{self, Output};
 use crate::table::{Table, listed, or_dash, plain, row};
@@ -27,7 +26,7 @@ pub struct Args {
     /// One job a line, as JSON, in order of `submit_s`
     #[arg(long, value_name = "FILE")]
     jobs: PathBuf,
-    /// [default: the first]
+    /// The pool [default: the first]
     #[arg(short, long)]
     pool: Option<String>,
     /// Offer each job once, and drop it if it does not fit
@@ -120,9 +119,9 @@ fn waits(tally: &WaitTally) -> String {
     ];
     let reasons = tally.reasons.iter();
     let mut notes: Vec<_> =
-        reasons.map(|(why, &jobs)| format!("{}: {why}", plural(jobs as usize, "job"))).collect();
+        reasons.map(|(why, &jobs)| format!("{}: {why}", count(jobs, "job"))).collect();
     if tally.evictions > 0 {
-        notes.push(plural(tally.evictions as usize, "eviction"));
+        notes.push(count(tally.evictions, "eviction"));
     }
     parts.extend((!notes.is_empty()).then(|| notes.join("\n")));
     parts.join("\n\n")

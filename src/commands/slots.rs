@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use slotwise_agent::{read_rules, this_machine};
 use slotwise_plan::read_machine;
 use slotwise_slots::{Gpu, Layout, Machine, Slot, SlotKind, core_list, layout};
-use slotwise_units::{Bytes, MilliCpus};
+use slotwise_units::{Bytes, MilliCpus, count};
 
 use crate::cluster_file;
-use crate::diagnostics::{plural, print_of_rules};
+use crate::diagnostics::print_of_rules;
 use crate::failure::{Failure, Result};
 use crate::output::{BOLD, Output, note};
 use crate::table::plain;
@@ -83,12 +83,8 @@ impl Size {
 
     fn words(self) -> String {
         let Self { gpus, cpu, memory } = self;
-        format!("{}, {}, {memory}", plural(gpus, "GPU"), cpus(cpu))
+        format!("{}, {}, {memory}", count(gpus, "GPU"), count(cpu, "CPU"))
     }
-}
-
-fn cpus(cpu: MilliCpus) -> String {
-    format!("{cpu} CPU{}", if cpu == MilliCpus::cores(1) { "" } else { "s" })
 }
 
 fn largest_tasks(slots: &[Slot]) -> Vec<Size> {
@@ -191,7 +187,8 @@ fn summary(slots: &[Slot], whole: Size) -> Vec<String> {
     let fate = if is_walled { "In no slot" } else { "Kept for the system" };
     // Less than this is what rounding leaves.
     let memory = (memory >= Bytes::mib(100)).then(|| format!("{memory} of memory"));
-    let rest: Vec<_> = (!cpu.is_zero()).then(|| cpus(cpu)).into_iter().chain(memory).collect();
+    let rest: Vec<_> =
+        (!cpu.is_zero()).then(|| count(cpu, "CPU")).into_iter().chain(memory).collect();
     let rest = (!rest.is_empty()).then(|| format!("{fate}: {}.", rest.join(" and ")));
     [Some(largest), (slots.len() > 1).then_some(spanning), rest].into_iter().flatten().collect()
 }

@@ -7,9 +7,9 @@ use indicatif::ProgressBar;
 use serde_json::json;
 use slotwise_api::{RunView, Status, Submission, Submitted};
 
+use crate::assignments::assignment;
 use crate::failure::{Failure, Result};
 use crate::job_args::JobArgs;
-use crate::job_source::assignment;
 use crate::log_printer::{LogPrinter, Selection, Sink};
 use crate::login::{self, Api};
 use crate::output::{Output, note, print, waiting, warning};

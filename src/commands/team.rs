@@ -19,6 +19,7 @@ pub enum Command {
     Add {
         team: String,
         user: String,
+        /// Their role: viewer, member or lead
         #[arg(long, default_value_t = Role::Member, value_parser = role)]
         role: Role,
     },
@@ -29,6 +30,7 @@ pub enum Command {
         team: String,
         /// Whom it is for. They choose their own user name
         invitee: String,
+        /// Their role: viewer, member or lead
         #[arg(long, default_value_t = Role::Member, value_parser = role)]
         role: Role,
     },

@@ -7,9 +7,10 @@ use slotwise_api::{NewTemplateVersion, Submission, TemplateVersion};
 use slotwise_spec::{Format, Overrides};
 use slotwise_units::TeamName;
 
+use crate::assignments::OverrideArgs;
 use crate::failure::{Failure, Result};
 use crate::job_folder;
-use crate::job_source::{JobSource, OverrideArgs};
+use crate::job_source::JobSource;
 use crate::login::{self, Api};
 use crate::output::{Output, note};
 use crate::table::{Table, listed, moment, plain, row};

@@ -6,6 +6,7 @@ use slotwise_units::Seconds;
 use crate::failure::Result;
 use crate::login;
 use crate::output::Output;
+use crate::quantities::duration;
 use crate::table::{Table, moment, row};
 
 #[derive(clap::Subcommand)]
@@ -17,11 +18,11 @@ pub enum Command {
         /// Make it for another user (admins only)
         #[arg(long)]
         user: Option<String>,
-        /// Let it expire after this many days
-        #[arg(long, default_value_t = 90, value_parser = clap::value_parser!(u64).range(1..=36_500))]
-        days: u64,
+        /// How long it lasts
+        #[arg(long, value_name = "TIME", default_value = "90d", value_parser = duration)]
+        expires: Seconds,
         /// Let it last until it is deleted
-        #[arg(long, conflicts_with = "days")]
+        #[arg(long, conflicts_with = "expires")]
         no_expiry: bool,
     },
     /// List your API tokens
@@ -42,11 +43,11 @@ pub enum Command {
 pub async fn run(command: Command, output: Output) -> Result {
     let api = login::connect()?;
     match command {
-        Command::Create { name, user, days, no_expiry } => {
+        Command::Create { name, user, expires, no_expiry } => {
             let request = NewToken {
                 name,
                 user: user.map(Into::into),
-                expires_in_s: (!no_expiry).then(|| Seconds::days(days)),
+                expires_in_s: (!no_expiry).then_some(expires),
             };
             output.show(&api.create_token(&request).await?, |issued| issued.token.clone());
         }

@@ -10,12 +10,12 @@ use slotwise_agent::{Admission, Nodes, RuntimeChoice};
 use slotwise_api::is_loopback_url;
 use slotwise_plan::Cluster;
 use slotwise_server::{ADMIN_TOKEN_FILE, Leader, Server};
+use slotwise_units::count;
 use tokio::sync::Notify;
 
 use super::agent::TaskArgs;
 use super::server;
 use crate::cluster_file::Described;
-use crate::diagnostics::plural;
 use crate::failure::Result;
 use crate::login::Login;
 use crate::output::{Output, note};
@@ -79,7 +79,7 @@ pub fn run(args: Args, output: Output) -> Result {
             };
             leading.notify_one();
             let token = leader.admin_token().to_owned();
-            save_login(Login { url: url.clone(), token, ca_file: None });
+            save_login(Login { url: url.clone(), token, token_name: None, ca_file: None });
             let link = leader.sign_in_link().await?;
             leader.ready().await;
             output.show(
@@ -129,7 +129,7 @@ fn welcome(cluster: Option<&Cluster>, address: SocketAddr, link: &str, data: &Pa
     let with = match cluster {
         Some(cluster) => format!(
             "{}, whose tasks run on this machine",
-            plural(cluster.nodes.len(), "simulated node")
+            count(cluster.nodes.len(), "simulated node")
         ),
         None => "this machine as its node".to_owned(),
     };

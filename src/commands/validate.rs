@@ -10,11 +10,12 @@ use slotwise_spec::{
     Format, InputSource, LocatedDiagnostic, Overrides, Task, Workflow, apply_safe_fixes, check,
     locate,
 };
-use slotwise_units::{Bytes, MilliCpus, MilliGpus, PlatformName};
+use slotwise_units::{Bytes, MilliCpus, MilliGpus, PlatformName, count};
 
-use crate::diagnostics::{self, plural};
+use crate::assignments::OverrideArgs;
+use crate::diagnostics;
 use crate::failure::{Failure, Result};
-use crate::job_source::{JobSource, OverrideArgs};
+use crate::job_source::JobSource;
 use crate::output::{self, Output};
 
 #[derive(clap::Args)]
@@ -160,16 +161,16 @@ impl<'a> Report<'a> {
     }
 
     fn summary(&self) -> String {
-        let replicas = self.tasks.iter().map(|task| task.replicas as usize).sum();
+        let replicas: usize = self.tasks.iter().map(|task| task.replicas as usize).sum();
         let verdict = match (self.name, self.format) {
             (Some(name), Some(Format::Job)) => {
-                format!("valid job config `{name}` with {}", plural(replicas, "replica"))
+                format!("valid job config `{name}` with {}", count(replicas, "replica"))
             }
-            (Some(name), _) => format!("valid workflow `{name}` with {}", plural(replicas, "task")),
+            (Some(name), _) => format!("valid workflow `{name}` with {}", count(replicas, "task")),
             (None, _) => "not valid".to_owned(),
         };
         let fixed = if self.fixed > 0 {
-            format!("fixed {}", plural(self.fixed, "problem"))
+            format!("fixed {}", count(self.fixed, "problem"))
         } else {
             String::new()
         };

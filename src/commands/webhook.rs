@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
-use slotwise_api::{Delivery, Status, WebhookHosts, WebhookSettings, WebhookView};
+use slotwise_api::{
+    Delivery, Status, WEBHOOK_STATUSES, WebhookHosts, WebhookSettings, WebhookView,
+};
 
 use super::list::statuses;
 use crate::failure::{Failure, Result};
@@ -21,14 +23,14 @@ pub enum Command {
         /// A file that holds its URL, which is a secret and so is kept out of the shell's history
         #[arg(long, value_name = "FILE")]
         url_file: Option<PathBuf>,
-        /// Tell of runs that reach these [default: all but PENDING]
-        #[arg(long, value_name = "STATUS", value_delimiter = ',', ignore_case = true, value_parser = statuses())]
+        /// Tell of runs that reach these [default: all of them]
+        #[arg(long, value_name = "STATUS", value_delimiter = ',', ignore_case = true, value_parser = statuses(&WEBHOOK_STATUSES))]
         on: Option<Vec<Status>>,
     },
     /// Send a test message
     Test { team: String },
-    /// Remove a team's webhook
-    Remove { team: String },
+    /// Delete a team's webhook
+    Delete { team: String },
     /// List the hosts that webhooks may be on. Only admins can change them
     Hosts {
         /// Such as hooks.slack.com, or http://chat.internal:8065
@@ -67,9 +69,9 @@ pub async fn run(command: Command, output: Output) -> Result {
                 return Err(Failure::Shown);
             }
         }
-        Command::Remove { team } => {
+        Command::Delete { team } => {
             api.delete_webhook(&team.as_str().into()).await?;
-            output.done(format!("Removed the webhook of team {team}"));
+            output.done(format!("Deleted the webhook of team {team}"));
         }
         Command::Hosts { allow, withdraw } => {
             output.show(

@@ -14,6 +14,7 @@ use crate::table::{Table, facts, moment, or_dash, plain, row};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The run's id, such as train-3
     id: String,
 }
 

@@ -52,6 +52,8 @@ signedIn("a node joins by the portal's command, and is labelled, moved and remov
   await tab.page.getByLabel("Reusable").check();
   await tab.click("Get the command");
   await tab.sees(".copyable code", /^SLOTWISE_JOIN_TOKEN=swj_\w+ slotwise agent/);
+  await tab.page.getByRole("textbox", { name: "The server" }).fill("https://a.example.org, https://b.example.org");
+  await tab.sees(".copyable code", /--server 'https:..a.example.org,https:..b.example.org'$/);
   await tab.click("Done");
   await tab.sees("[aria-label='Join tokens'] tbody", /Reusable/);
   await tab.click("Revoke");

@@ -105,7 +105,7 @@ fn a_lead_sets_a_webhook_on_an_allowed_host_and_never_sees_its_url_again() {
         let stored = String::from_utf8_lossy(&std::fs::read(&file).unwrap()).into_owned();
         assert!(!stored.contains(SECRET), "{}", file.display());
     }
-    site.ok(&["webhook", "remove", "default"]);
+    site.ok(&["webhook", "delete", "default"]);
     assert_contains(&site.ok(&["webhook", "show", "default"]).stdout, "has no webhook");
 }
 

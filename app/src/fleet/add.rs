@@ -7,7 +7,7 @@ use slotwise_units::{PoolName, Seconds};
 use super::{Fleet, nodes};
 use crate::api;
 use crate::node::{self, labels};
-use crate::parts::{CheckField, Copyable, Dialog, Notice, Picker, Prose, Request, Tone};
+use crate::parts::{CheckField, Copyable, Dialog, Notice, Picker, Prose, Request, TextField, Tone};
 
 const LIVES: [(&str, Seconds); 4] = [
     ("1 hour", Seconds::hours(1)),
@@ -101,14 +101,19 @@ fn command(issued: &IssuedJoinToken, fleet: Memo<Fleet>, open: RwSignal<bool>) -
         let arrived = fleet.nodes.iter().filter(|node| token.nodes.contains(&node.usage.name));
         Some((token.state, arrived.cloned().collect::<Vec<_>>()))
     });
-    let local = is_loopback_url(&issued.server).then(|| {
-        view! {
-            <Notice tone=Tone::Warn>
-                "This address reaches the server from its own machine only. On another, put one that does after "
-                <code class="quoted">"--server"</code> "."
-            </Notice>
-        }
-    });
+    // A server knows only its own address, and not that of a standby.
+    let server = RwSignal::new(issued.server.clone());
+    let issued = issued.clone();
+    let copyable = move || {
+        let text =
+            IssuedJoinToken { server: server.get().replace(' ', ""), ..issued.clone() }.command();
+        view! { <Copyable label="The command" text /> }
+    };
+    let local = move || {
+        is_loopback_url(&server.read()).then(|| {
+            view! { <Notice tone=Tone::Warn>"This address reaches the server from its own machine only."</Notice> }
+        })
+    };
     let lead = match reusable {
         true => {
             "Run this on each new node. The token is shown only now; `--token-file` reads it from a file."
@@ -120,10 +125,15 @@ fn command(issued: &IssuedJoinToken, fleet: Memo<Fleet>, open: RwSignal<bool>) -
     Effect::new(move || _ = first.get().map(|first| first.focus()));
     view! {
         <p tabindex="-1" node_ref=first><Prose text=lead.to_owned() /></p>
-        <Copyable label="The command" text=issued.command() />
+        {copyable}
         <p class="fine">
             <Prose text="It needs the `slotwise` binary and Docker; without Docker, add `--runtime process`. Running it again is harmless, even after the token has expired.".to_owned() />
         </p>
+        <TextField
+            label="The server, as the node reaches it"
+            value=server
+            help="With standbys and no load balancer, list them all, with commas between them."
+        />
         {local}
         <div class="stack arrivals" aria-live="polite">
             {move || arrivals(progress.get().unwrap_or((JoinTokenState::Valid, Vec::new())))}

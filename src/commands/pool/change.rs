@@ -12,10 +12,10 @@ use super::history::{find, heading, split_heading};
 use super::report;
 use crate::cluster_file;
 use crate::failure::{Failure, Result};
-use crate::job_source::read_text;
 use crate::login::{self, Api};
 use crate::output::{self, Output};
 use crate::table::moment;
+use crate::text_file::read_text;
 
 #[derive(clap::Args)]
 pub struct Terms {
@@ -25,7 +25,7 @@ pub struct Terms {
     /// Also stop the running work that it no longer allows, which `diff` names
     #[arg(long)]
     stop: bool,
-    /// The revision that it replaces [default: the one that `get` wrote at the top of the file]
+    /// Refuse unless this is still the latest revision. A file from `get` names its own
     #[arg(long, value_name = "N")]
     if_revision: Option<u64>,
 }

@@ -9,10 +9,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use slotwise_api::PoolSummary;
-use slotwise_units::PoolName;
+use slotwise_units::{PoolName, count};
 
 use super::resource::shares;
-use crate::diagnostics::plural;
 use crate::failure::Result;
 use crate::login::{self, Api};
 use crate::output::Output;
@@ -26,7 +25,7 @@ pub enum Command {
     Get {
         #[command(flatten)]
         pool: Which,
-        /// [default: the latest]
+        /// An earlier revision [default: the latest]
         #[arg(long, value_name = "N")]
         revision: Option<u64>,
     },
@@ -50,14 +49,14 @@ pub enum Command {
     History {
         #[command(flatten)]
         pool: Which,
-        /// How many
-        #[arg(short = 'n', long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..100))]
-        limit: u32,
+        /// How many revisions to show
+        #[arg(short, long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..100))]
+        count: u32,
     },
     /// Apply an earlier revision again, as a new one (admins only)
     Rollback {
         revision: u64,
-        /// [default: the first]
+        /// The pool [default: the first]
         #[arg(short, long)]
         pool: Option<String>,
         /// Only show what it would do
@@ -72,7 +71,7 @@ pub enum Command {
     Export {
         /// Where `cluster.yaml` and `jobs.jsonl` go
         folder: PathBuf,
-        /// [default: the first]
+        /// The pool [default: the first]
         #[arg(short, long)]
         pool: Option<String>,
     },
@@ -80,7 +79,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Which {
-    /// [default: the first]
+    /// The pool [default: the first]
     #[arg(conflicts_with = "pool")]
     name: Option<String>,
     /// The same as giving the name bare
@@ -99,9 +98,9 @@ pub async fn run(command: Command, output: Output) -> Result {
             change::diff(&file, stop, exit_code, output).await?
         }
         Command::Apply { file, terms } => change::apply(&file, &terms, output).await?,
-        Command::History { pool, limit } => {
+        Command::History { pool, count } => {
             let (api, pool) = connect(pool.name.or(pool.pool)).await?;
-            history::list(&api, &pool, limit, output).await?;
+            history::list(&api, &pool, count, output).await?;
         }
         Command::Rollback { revision, pool, dry_run, terms } => {
             let (api, pool) = connect(pool).await?;
@@ -144,7 +143,7 @@ async fn export(api: &Api, name: Option<String>, folder: &Path, output: Output) 
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     let [cluster, jobs] = paths.each_ref().map(|path| path.display());
-    let count = plural(export.jobs.lines().count(), "job");
+    let count = count(export.jobs.lines().count(), "job");
     output.done(format!("Saved {count}. Try: slotwise simulate --cluster {cluster} --jobs {jobs}"));
     Ok(())
 }

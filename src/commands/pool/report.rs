@@ -3,8 +3,8 @@
 use anstyle::{AnsiColor, Style};
 use slotwise_plan::revisions::{self, DiffLine};
 use slotwise_plan::what_if::{Impact, NodeChange, NodeOutline, Replay, ReplayedWaits, WhatIf};
+use slotwise_units::count;
 
-use crate::diagnostics::plural;
 use crate::output::BOLD;
 use crate::table::{Table, listed, or_dash, plain, row};
 
@@ -71,7 +71,7 @@ pub fn replay(replay: &Replay) -> Option<String> {
     let rows =
         replay.teams.iter().map(|it| row![it.team, it.jobs, waits(it.today), waits(it.draft)]);
     let table = table(&["Team", "Jobs", "Today", "With this change"], rows.collect())?;
-    let jobs = plural(replay.jobs as usize, "job");
+    let jobs = count(replay.jobs, "job");
     let span = if replay.is_partial { format!("latest {jobs}") } else { "last 7 days".to_owned() };
     Some(format!(
         "{BOLD}The {span}, replayed{BOLD:#} (median wait / 95th percentile)\n{table}\n\

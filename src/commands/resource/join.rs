@@ -1,20 +1,18 @@
 //! `slotwise resource add` and `slotwise resource token`
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
 use slotwise_api::{
-    IssuedJoinToken, JoinTokenState, JoinTokenView, NewJoinToken, agent_command, is_loopback_url,
-    shell_word,
+    JoinTokenState, JoinTokenView, NewJoinToken, agent_command, is_loopback_url, shell_word,
 };
 use slotwise_units::Seconds;
 
 use super::labels;
+use crate::assignments::assignment;
 use crate::failure::Result;
-use crate::job_source::assignment;
 use crate::login::{self, Api};
 use crate::output::{Output, note};
+use crate::private_file;
 use crate::quantities::duration;
 use crate::table::{Table, listed, moment, or_dash, row};
 
@@ -64,7 +62,7 @@ pub async fn add(api: &Api, args: AddArgs, output: Output) -> Result {
     }
     let command = match &args.token_file {
         Some(file) => {
-            if let Err(error) = save(&issued, file) {
+            if let Err(error) = private_file::write(file, &issued.token) {
                 // Nobody has seen it, so it would only clutter the list.
                 let _ = api.revoke_join_token(&issued.view.id).await;
                 return Err(error.into());
@@ -90,18 +88,6 @@ pub async fn add(api: &Api, args: AddArgs, output: Output) -> Result {
         );
     }
     Ok(())
-}
-
-/// A temporary file is private from its first byte, and replaces the old one whole.
-fn save(issued: &IssuedJoinToken, path: &Path) -> anyhow::Result<()> {
-    let write = || -> anyhow::Result<()> {
-        let path = std::path::absolute(path)?;
-        let mut partial = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        writeln!(partial, "{}", issued.token)?;
-        partial.persist(&path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub async fn token(api: &Api, command: TokenCommand, output: Output) -> Result {

@@ -4,8 +4,8 @@ use anyhow::anyhow;
 use slotwise_api::{Device, NodeAction};
 use slotwise_units::{GpuUuid, NodeName};
 
+use crate::assignments::assignment;
 use crate::failure::Result;
-use crate::job_source::assignment;
 use crate::login::Api;
 use crate::output::Output;
 

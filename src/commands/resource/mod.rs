@@ -8,9 +8,8 @@ use std::collections::BTreeMap;
 
 use slotwise_api::{NodeFilter, NodeView};
 use slotwise_plan::{Amounts, PoolUsage};
-use slotwise_units::Bytes;
+use slotwise_units::{Bytes, count};
 
-use crate::diagnostics::plural;
 use crate::failure::Result;
 use crate::login;
 use crate::output::Output;
@@ -20,8 +19,10 @@ use crate::table::{Table, listed, or_dash, plain, row};
 pub enum Command {
     /// List the nodes, with what is used of each
     List {
+        /// Only those in this pool
         #[arg(short, long)]
         pool: Option<String>,
+        /// Only those of this platform
         #[arg(long)]
         platform: Option<String>,
     },
@@ -98,7 +99,7 @@ fn state(node: &NodeView) -> String {
         Some(if usage.online { "online" } else { "offline" }.to_owned()),
         node.revoked.then(|| "revoked".to_owned()),
         usage.drained.then(|| "drained".to_owned()),
-        (unused > 0).then(|| format!("{} out of service", plural(unused, "GPU"))),
+        (unused > 0).then(|| format!("{} out of service", count(unused, "GPU"))),
         node.simulated.then(|| "simulated".to_owned()),
     ];
     listed(parts.into_iter().flatten())

@@ -120,6 +120,18 @@ fn a_terminal_signs_in_by_a_code_that_is_approved_elsewhere() {
     let tokens: Vec<TokenView> = Outcome::of(&mut bare(&["token", "list", "--json"])).json();
     let made = tokens.iter().find(|token| token.name != "test").unwrap();
     assert!(made.expires_at.is_some() && made.last_used_at.is_some());
+    let run = |arguments: &[&str], status| Outcome::of(&mut bare(arguments)).expect_status(status);
     as_user(&site, &token, &["token", "delete", &made.name]).expect_status(0);
-    Outcome::of(&mut bare(&["list"])).expect_status(3);
+    run(&["list"], 3);
+    assert_eq!(run(&["logout"], 0).stderr, "", "a token that has ended needs no remark");
+
+    // Signing out deletes a token that `login` made, and never one that it was given.
+    login("PUT").expect_status(0);
+    assert_contains(&run(&["logout"], 0).stdout, "Signed out");
+    assert_contains(&run(&["list"], 3).stderr, "no server is set");
+    run(&["login", &site.url, "--token", &token], 0);
+    assert_contains(&run(&["logout"], 0).stderr, "stays valid");
+    let left: Vec<TokenView> = as_user(&site, &token, &["token", "list", "--json"]).json();
+    assert_eq!(Vec::from_iter(left.iter().map(|token| token.name.as_str())), ["test"]);
+    assert_contains(&run(&["logout"], 0).stdout, "No login");
 }
