@@ -21,7 +21,9 @@ const LEASE_PATIENCE: Duration = store::LEASE_LENGTH.saturating_add(Duration::fr
 
 /// Consistent, even while a server runs.
 pub async fn back_up(storage: &Storage, out: impl Write) -> Result<Contents, Error> {
-    Ok(store::back_up(&storage.address()?, out).await?)
+    let address = storage.address()?;
+    check_exists(&address)?;
+    Ok(store::back_up(&address, out).await?)
 }
 
 /// All or nothing.
@@ -67,17 +69,15 @@ pub struct Copied {
 /// From the SQLite database in the data folder to the PostgreSQL one, and likewise the objects if
 /// `storage` has a bucket. The folder is left as it was.
 pub async fn copy(storage: &Storage, overwrite: bool) -> Result<Copied, Error> {
-    let file = data_folder::database(&storage.data);
-    if !file.exists() {
-        return Err(Error::File { path: file, source: ErrorKind::NotFound.into() });
-    }
+    let source = Address::Sqlite(data_folder::database(&storage.data));
+    check_exists(&source)?;
     let folder = DataFolder::open(&storage.data)?;
     let bucket = storage.objects.as_deref().map(Objects::in_bucket).transpose()?;
     let (store, _lease) = alone(&storage.address()?, overwrite).await?;
 
     let failed = |source| Error::File { path: storage.data.clone(), source };
     let mut between = tempfile::tempfile_in(&storage.data).map_err(failed)?;
-    store::back_up(&Address::Sqlite(file), &mut between).await?;
+    store::back_up(&source, &mut between).await?;
     between.rewind().map_err(failed)?;
     let backup = Backup::open(between)?;
 
@@ -101,10 +101,8 @@ pub enum Lost {
 /// Lets the next server to start bring its own.
 pub async fn forget(storage: &Storage, lost: Lost) -> Result<(), Error> {
     let address = storage.address()?;
+    check_exists(&address)?;
     let _folder = match &address {
-        Address::Sqlite(file) if !file.exists() => {
-            return Err(Error::File { path: file.clone(), source: ErrorKind::NotFound.into() });
-        }
         Address::Sqlite(_) => Some(DataFolder::open(&storage.data)?),
         Address::Postgres(_) => None,
     };
@@ -116,6 +114,14 @@ pub async fn forget(storage: &Storage, lost: Lost) -> Result<(), Error> {
     store.set_fact(fact, None).await?;
     store.close().await;
     Ok(())
+}
+
+/// Opening a file would create it, so a mistyped folder would pass for an empty database.
+fn check_exists(address: &Address) -> Result<(), Error> {
+    match address {
+        Address::Sqlite(file) if !file.exists() => Err(Error::NoDatabase(file.clone())),
+        _ => Ok(()),
+    }
 }
 
 /// Leads as a server would, which keeps servers out for as long as the lease is kept.

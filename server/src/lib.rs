@@ -71,6 +71,8 @@ pub enum Error {
     File { path: PathBuf, source: io::Error },
     #[error("another Slotwise is using {}; stop it, or give this one another --data", .0.display())]
     InUse(PathBuf),
+    #[error("there is no database at {}; name the server's data folder with --data", .0.display())]
+    NoDatabase(PathBuf),
     #[error(transparent)]
     Store(#[from] store::Error),
     #[error(transparent)]

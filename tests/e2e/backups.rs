@@ -75,7 +75,7 @@ fn a_run_that_a_restore_queues_again_keeps_nothing_of_its_first_time() {
 fn a_lost_key_or_store_stops_a_server_until_it_is_forgotten() {
     let mut site = Site::new(&["server"]);
     site.services = None;
-    assert_contains(&admin(&site, &["backup", "b.gz"]).expect_status(1).stderr, "no Slotwise");
+    assert_contains(&admin(&site, &["backup", "b.gz"]).expect_status(1).stderr, "no database at");
     site.start();
     site.kill();
     fs::remove_file(site.path("data/secret-key")).unwrap();

@@ -15,9 +15,6 @@ use crate::store::{Address, sql};
 
 /// Changes nothing in the database, not even its schema.
 pub async fn back_up(address: &Address, out: impl Write) -> Result<Contents> {
-    if matches!(address, Address::Sqlite(file) if !file.exists()) {
-        return Err(BackupError::Empty);
-    }
     let connections = address.as_bystander().connect().await?;
     if connections.schema().await? == 0 {
         return Err(BackupError::Empty);
