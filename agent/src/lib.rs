@@ -9,6 +9,7 @@
 
 mod admission;
 mod attempt;
+mod backoff;
 mod config;
 mod connection;
 mod dependencies;

@@ -15,6 +15,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::attempt::{self, Context, Handle};
+use crate::backoff::Backoff;
 use crate::connection::{Break, Connection};
 use crate::dependencies::Cache;
 use crate::discovery::Sources;
@@ -24,7 +25,7 @@ use crate::offers::{advertised_address, offers};
 use crate::outbox::{Outbox, Senders};
 use crate::rules::Watcher;
 use crate::runtime::Runtime;
-use crate::server::{Backoff, Server};
+use crate::server::Server;
 use crate::state::{Effect, Event, State};
 use crate::store::{SharedStorage, Store};
 use crate::{Admission, Config, Error, Nodes, admission, errands, now};

@@ -35,8 +35,9 @@ use slotwise_units::{AttemptId, PoolName};
 use tokio::sync::mpsc;
 
 use crate::attempt::Handle;
+use crate::backoff::Backoff;
 use crate::outbox::Outbox;
-use crate::server::{Backoff, Server};
+use crate::server::Server;
 use crate::shell::{self, Backend, Background, Progress};
 use crate::store::Store;
 use crate::{Admission, Error};

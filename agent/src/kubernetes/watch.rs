@@ -19,7 +19,7 @@ use super::spec::AGENT_LABEL;
 use super::status::has_ended;
 use super::{Cluster, Object, delete, discard, explain, persist, unusable};
 use crate::Error;
-use crate::server::Backoff;
+use crate::backoff::Backoff;
 use crate::shell::Background;
 
 /// How long changes gather, for the server is sent all the nodes each time.

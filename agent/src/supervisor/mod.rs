@@ -23,10 +23,10 @@ use slotwise_units::Timestamp;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
+use crate::backoff::Backoff;
 use crate::error::Failure;
 use crate::files::Folder;
 use crate::runtime::Program;
-use crate::server::Backoff;
 use crate::store::{read_json, write_json};
 use crate::{THIS_PROGRAM, now};
 pub use meter::Usage;

@@ -9,10 +9,10 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
 use super::{STARTED, Worker};
+use crate::backoff::Backoff;
 use crate::kubernetes::board::Forwarded;
 use crate::kubernetes::delete;
 use crate::kubernetes::link::{FromSidecar, Link, Orders, ToSidecar};
-use crate::server::Backoff;
 use crate::state::Order;
 use crate::store::write_json;
 

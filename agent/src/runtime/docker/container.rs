@@ -14,11 +14,12 @@ use serde::{Deserialize, Serialize};
 use slotwise_api::agent::Fault;
 use slotwise_units::{Bytes, Seconds};
 
-use super::{dial, explain, persist, start_failure, visitors};
+use super::errors::{explain, persist, start_failure};
+use super::{dial, visitors};
+use crate::backoff::Backoff;
 use crate::error::Failure;
 use crate::now;
 use crate::runtime::{not_found, out_of_memory, without_cache};
-use crate::server::Backoff;
 use crate::supervisor::{Outcome, Recorder, Usage};
 
 /// Enough of the output to hold the complaint of Docker's init.

@@ -17,11 +17,12 @@ use slotwise_api::socket::Frame;
 use slotwise_api::{Exec, Signal, TerminalSize};
 use tokio::io::AsyncWriteExt;
 
+use super::Engine;
+use super::errors::{explain, status};
 use super::visitors::is_in_container;
-use super::{Engine, explain, status};
+use crate::backoff::Backoff;
 use crate::runtime::ports;
 use crate::runtime::session::{Session, knock, task_ended};
-use crate::server::Backoff;
 use crate::store::Place;
 use crate::{blocking, procfs};
 

@@ -11,7 +11,7 @@ use futures_util::TryStreamExt;
 use nix::unistd::geteuid;
 use slotwise_api::agent::{Fault, Launch};
 
-use super::explain;
+use super::errors::explain;
 use crate::error::Failure;
 use crate::files::Access;
 use crate::runtime::image::{is_denial, pull_failure};

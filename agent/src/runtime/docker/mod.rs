@@ -5,6 +5,7 @@
 
 mod container;
 mod enter;
+mod errors;
 mod image;
 mod removal;
 mod settings;
@@ -26,8 +27,7 @@ use bollard::query_parameters::{
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt, TryStreamExt};
 use nix::unistd::geteuid;
-use slotwise_api::agent::{Fault, Launch};
-use slotwise_api::root_cause;
+use slotwise_api::agent::Launch;
 use slotwise_units::Bytes;
 use tokio::sync::Mutex;
 
@@ -36,9 +36,9 @@ use crate::Error;
 use crate::error::Failure;
 use crate::files::pipe;
 use crate::files::selection::{Piece, Selection};
-use crate::server::Backoff;
 use crate::store::Place;
 pub use container::Container;
+use errors::{explain, persist, start_failure, status};
 use settings::{AGENT_LABEL, NETWORK_LABEL};
 
 const DEFAULT_HOST: &str = "unix:///var/run/docker.sock";
@@ -266,56 +266,4 @@ async fn create_container(
 ) -> Result<(), EngineError> {
     let options = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
     docker.create_container(Some(options), body).await.map(drop)
-}
-
-/// Repeats a request until the engine answers it. While it does not, a container may be running, and
-/// its GPUs must stay taken.
-async fn persist<T, F: Future<Output = Result<T, EngineError>>>(
-    request: impl Fn() -> F,
-) -> Result<T, EngineError> {
-    let mut backoff = Backoff::default();
-    loop {
-        match request().await {
-            Err(error) if is_silence(&error) => backoff.pause().await,
-            answer => return answer,
-        }
-    }
-}
-
-fn is_silence(error: &EngineError) -> bool {
-    use EngineError::{HyperLegacyError, HyperResponseError, IOError, RequestTimeoutError};
-    matches!(
-        error,
-        HyperLegacyError { .. } | HyperResponseError { .. } | IOError { .. } | RequestTimeoutError
-    )
-}
-
-fn status(error: &EngineError) -> Option<u16> {
-    match error {
-        EngineError::DockerResponseServerError { status_code, .. } => Some(*status_code),
-        _ => None,
-    }
-}
-
-fn explain(error: &EngineError) -> String {
-    match error {
-        EngineError::DockerResponseServerError { message, .. } => message.clone(),
-        EngineError::DockerStreamError { error } => error.clone(),
-        EngineError::SocketNotFoundError(_) => "there is no such socket".to_owned(),
-        other => root_cause(other),
-    }
-}
-
-fn start_failure(error: &EngineError) -> Failure {
-    let cause = explain(error);
-    if cause.contains("no space left on device") {
-        Failure::disk_full()
-    } else if cause.contains("could not select device driver") {
-        Failure::new(
-            Fault::Start,
-            "Docker cannot give out GPUs: install the NVIDIA Container Toolkit on this node",
-        )
-    } else {
-        Failure::new(Fault::Start, format!("cannot start the container: {cause}"))
-    }
 }

@@ -6,7 +6,8 @@ use bollard::errors::Error as EngineError;
 use bollard::query_parameters::{ListContainersOptions, RemoveImageOptions};
 use slotwise_units::Bytes;
 
-use super::{Engine, explain, image, status};
+use super::errors::{explain, status};
+use super::{Engine, image};
 
 pub struct LocalImage {
     pub id: String,

@@ -15,8 +15,8 @@ use nix::unistd::Pid;
 use tokio::io::AsyncReadExt;
 use tokio::net::{UnixListener, UnixStream};
 
+use crate::backoff::Backoff;
 use crate::runtime::session::HANG_UP_GRACE;
-use crate::server::Backoff;
 
 pub async fn attend(docker: &Docker, entry: std::os::unix::net::UnixListener) -> Infallible {
     let Ok(entry) = UnixListener::from_std(entry) else { return std::future::pending().await };

@@ -27,11 +27,11 @@ use tokio::sync::OnceCell;
 
 use super::process::{self, Sandbox};
 use super::{Base, DEFAULT_PATH, GPU_VARIABLES, Layout, Workload, ports};
+use crate::backoff::Backoff;
 use crate::blocking;
 use crate::error::{Failure, OrFail};
 use crate::files::selection::{Piece, Selection};
 use crate::files::{Access, Folder, pipe};
-use crate::server::Backoff;
 use crate::store::Place;
 pub use command::Running;
 pub use door::DOOR_FOLDER;

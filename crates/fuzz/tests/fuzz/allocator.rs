@@ -1,6 +1,6 @@
 //! Counts the memory that each thread holds. Unlike time, that is the same on a busy machine.
 
-#![allow(unsafe_code)]
+#![expect(unsafe_code, reason = "an allocator cannot be written without it")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
