@@ -1,8 +1,9 @@
 //! The portal: server-rendered pages, hydrated in the browser.
 //!
 //! This crate is compiled twice: into the binary with the feature `ssr`, and to WebAssembly with
-//! `hydrate` or `csr` (see `start`). Either way it learns everything from `/api/v1`, as any other client does. Effects and
-//! event handlers run only in the browser, so whatever touches `window` belongs in one.
+//! `hydrate` or `csr` (see `start`). Either way it learns everything from `/api/v1`, as any other
+//! client does. Effects and event handlers run only in the browser, so whatever touches `window`
+//! belongs in one.
 
 // The type of a view nests as deeply as its markup does.
 #![recursion_limit = "256"]

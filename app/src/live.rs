@@ -90,13 +90,13 @@ pub fn follow_text(
     Memo::new(move |_| lost.get())
 }
 
-/// For what has no stream: asks at once, and again each `period`. Gives the last answer, and
-/// whether the last try failed.
+/// For what has no stream: asks at once, and again each `period`. Gives the last answer,
+/// whether the last try failed, and a way to ask early.
 pub fn poll<T, F>(
     period: Duration,
     first: T,
     ask: impl Fn() -> F + Send + Sync + 'static,
-) -> (Memo<T>, ReadSignal<bool>)
+) -> (Memo<T>, ReadSignal<bool>, Callback<()>)
 where
     T: Clone + PartialEq + Send + Sync + 'static,
     F: Future<Output = slotwise_api::Result<T>> + 'static,
@@ -119,7 +119,7 @@ where
     };
     Effect::new(refresh);
     browser::every(period, refresh);
-    (Memo::new(move |_| last.get()), lost)
+    (Memo::new(move |_| last.get()), lost, Callback::new(move |()| refresh()))
 }
 
 /// Closes when it is dropped.

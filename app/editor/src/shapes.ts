@@ -7,7 +7,7 @@ export interface Edit {
   insert: string;
 }
 
-export interface Fix {
+interface Fix {
   label: string;
   edits: Edit[];
 }

@@ -7,13 +7,12 @@ mod tokens;
 use std::time::Duration;
 
 use leptos::prelude::*;
-use leptos::task::spawn_local;
 use serde::{Deserialize, Serialize};
 use slotwise_api::{Client, JoinTokenView, NodeFilter, NodeView, Transport};
 use slotwise_units::PoolName;
 
 use crate::parts::{AdminTabs, Reconnecting, loaded};
-use crate::{api, browser};
+use crate::{api, browser, live};
 
 pub const PATH: &str = "/admin/nodes";
 
@@ -46,27 +45,12 @@ pub fn FleetPage() -> impl IntoView {
             }
         },
     );
-    loaded(data, |(pools, first)| live(pools, first))
+    loaded(data, |(pools, first)| page(pools, first))
 }
 
-fn live(pools: Vec<PoolName>, first: Fleet) -> AnyView {
-    let (latest, lost, busy) =
-        (RwSignal::new(first), RwSignal::new(false), StoredValue::new(0_u32));
-    let fleet = Memo::new(move |_| latest.get());
-    let refresh = Callback::new(move |()| {
-        *busy.write_value() += 1;
-        spawn_local(async move {
-            let answer = fetch(&api::client()).await;
-            busy.try_update_value(|busy| *busy -= 1);
-            lost.try_set(answer.is_err());
-            answer.ok().and_then(|fleet| latest.try_set(fleet));
-        });
-    });
-    browser::every(REFRESH, move || {
-        if busy.get_value() == 0 {
-            refresh.run(());
-        }
-    });
+fn page(pools: Vec<PoolName>, first: Fleet) -> AnyView {
+    let (fleet, lost, refresh) =
+        live::poll(REFRESH, first, || async { fetch(&api::client()).await });
     let adding = RwSignal::new(false);
     view! {
         <div class="page">

@@ -79,7 +79,7 @@ pub fn card(fleet: Memo<Fleet>, refresh: Callback<()>) -> AnyView {
                 />
             </div>
             <div class="scrolls" hidden=move || found.read().is_empty()>
-                <table class="table fleet">
+                <table class="table">
                     <thead>
                         <tr>
                             <th>"Node"</th><th>"State"</th><th>"Pool"</th>

@@ -34,7 +34,7 @@ pub fn card(fleet: Memo<Fleet>, refresh: Callback<()>) -> AnyView {
             {request.notice()}
             <p class="padded muted" hidden=move || !valid.read().is_empty()>"There is no token with which a node could join now."</p>
             <div class="scrolls" hidden=move || valid.read().is_empty()>
-                <table class="table fleet">
+                <table class="table">
                     <thead>
                         <tr>
                             <th>"Token"</th><th class="wide-only">"Joins"</th><th>"Expires"</th><th>"Joined"</th>

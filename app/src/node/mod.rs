@@ -9,7 +9,6 @@ mod tables;
 use std::time::Duration;
 
 use leptos::prelude::*;
-use leptos::task::spawn_local;
 use leptos_router::hooks::{use_navigate, use_params_map};
 use leptos_router::location::Url;
 use slotwise_api::agent::{GpuProblemKind, Runtime};
@@ -17,7 +16,7 @@ use slotwise_api::{NodeAction, NodeDetail, NodeView};
 use slotwise_units::NodeName;
 
 use crate::parts::{Notice, Prose, Reconnecting, Simulated, Tone, loaded};
-use crate::{api, browser, cluster, fleet, words};
+use crate::{api, browser, cluster, fleet, live, words};
 pub use actions::Actions;
 
 /// Readings have no event stream, and agents send them less often than this.
@@ -44,19 +43,10 @@ pub fn NodePage() -> impl IntoView {
 fn LiveNode(first: NodeDetail) -> impl IntoView {
     let name = StoredValue::new(first.node.usage.name.clone());
     browser::title(move || name.read_value().to_string());
-    let latest = RwSignal::new(first);
-    // Unchanged answers redraw nothing, which would take the focus from a button.
-    let node = Memo::new(move |_| latest.get());
-    let lost = RwSignal::new(false);
-    let refresh = Callback::new(move |()| {
+    let (node, lost, refresh) = live::poll(REFRESH, first, move || {
         let name = name.get_value();
-        spawn_local(async move {
-            let answer = api::client().node(&name).await;
-            lost.try_set(answer.is_err());
-            answer.ok().and_then(|detail| latest.try_set(detail));
-        });
+        async move { api::client().node(&name).await }
     });
-    browser::every(REFRESH, move || refresh.run(()));
     let navigate = use_navigate();
     let on_done = Callback::new(move |action| match action {
         NodeAction::Remove => navigate(fleet::PATH, Default::default()),

@@ -101,7 +101,7 @@ fn FreshList(
     let (is_filtered, is_paged) = (filter != RunFilter::default(), filter.before.is_some());
     let newest = changed(&filter, &|_| {});
     let filter = StoredValue::new(filter);
-    let (page, lost) = live::poll(REFRESH, first, move || {
+    let (page, lost, _) = live::poll(REFRESH, first, move || {
         let filter = one_page(&filter.read_value());
         async move { api::client().runs(&filter).await }
     });

@@ -62,7 +62,7 @@ fn url(query: &UsageQuery) -> String {
 #[component]
 fn Report(query: UsageQuery, first: UsageReport) -> impl IntoView {
     let query = StoredValue::new(query);
-    let (report, lost) = live::poll(REFRESH, first, move || {
+    let (report, lost, _) = live::poll(REFRESH, first, move || {
         let query = query.get_value();
         async move { api::client().usage(&query).await }
     });

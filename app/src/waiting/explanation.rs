@@ -16,10 +16,11 @@ const NODES_SHOWN: usize = 4;
 const GROUPS_SHOWN: usize = 3;
 
 fn follow(id: RunId) -> (Memo<Option<Why>>, ReadSignal<bool>) {
-    live::poll(REFRESH, None, move || {
+    let (why, lost, _) = live::poll(REFRESH, None, move || {
         let id = id.clone();
         async move { api::client().why(&id).await.map(Some) }
-    })
+    });
+    (why, lost)
 }
 
 /// The card on a run's page. It is there while some of the run is in the queue.

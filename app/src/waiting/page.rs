@@ -50,7 +50,7 @@ fn url(pool: &PoolName, offset: u32) -> String {
 #[component]
 fn FreshQueue(pools: Vec<PoolSummary>, range: QueueRange, first: Queue) -> impl IntoView {
     let pool = Signal::stored(first.pool.clone());
-    let (queue, lost) = live::poll(REFRESH, first, move || {
+    let (queue, lost, _) = live::poll(REFRESH, first, move || {
         let pool = pool.get_untracked();
         async move { api::client().queue(&pool, range).await }
     });

@@ -27,7 +27,7 @@ pub fn Usage(watched: Watched, id: AttemptId) -> impl IntoView {
 #[component]
 fn Charts(watched: Watched, id: AttemptId, ended: bool) -> impl IntoView {
     let ask = move || async move { api::client().samples(id).await.map(Some) };
-    let (samples, lost) = live::poll(if ended { RETRY } else { REFRESH }, None, ask);
+    let (samples, lost, _) = live::poll(if ended { RETRY } else { REFRESH }, None, ask);
     let series = move |measure: Measure| {
         Memo::new(move |_| {
             let start = watched.attempt.read().as_ref()?.started_at?;
