@@ -9,7 +9,7 @@ use slotwise_units::{NodeName, PlatformName, Timestamp};
 
 use crate::Scheduler;
 use crate::ledger::{Amounts, Layer, Lease, Page, end_of};
-use crate::model::{NodeRecord, Shape};
+use crate::model::Shape;
 use crate::placement::Site;
 
 /// Counts of nodes.
@@ -62,7 +62,15 @@ impl Scheduler {
     /// Those of [`Self::nodes_for`], found with a look at few nodes where most would do.
     pub fn platforms_for(&self, shape: &Shape) -> BTreeSet<Option<&PlatformName>> {
         let mut found = BTreeSet::new();
-        for NodeRecord { node, .. } in self.nodes() {
+        for names in self.ledger.nodes_by_kind(shape) {
+            let mut nodes = names.filter_map(|name| Some(&self.node(name)?.node));
+            let roomy = nodes.find(|node| Site::idle(node).room(shape) > 0);
+            found.extend(roomy.map(|node| node.platform.as_ref()));
+        }
+        // The ledger lacks those that take no work.
+        let any_left = self.ledger.len() < self.hosts.len();
+        for host in self.hosts.values().take_while(|_| any_left).filter(|host| !host.takes_work()) {
+            let node = &host.record.node;
             let platform = node.platform.as_ref();
             if !found.contains(&platform) && Site::idle(node).room(shape) > 0 {
                 found.insert(platform);

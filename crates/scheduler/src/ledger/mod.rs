@@ -106,6 +106,19 @@ impl Ledger {
         self.shelves.keys().filter(|kind| kind.suits(shape))
     }
 
+    pub fn len(&self) -> usize {
+        self.pages.len()
+    }
+
+    /// For each kind that suits the shape, all of its nodes.
+    pub fn nodes_by_kind(
+        &self,
+        shape: &Shape,
+    ) -> impl Iterator<Item = impl Iterator<Item = &NodeName>> {
+        let kinds = self.shelves.iter().filter(|(kind, _)| kind.suits(shape));
+        kinds.map(|(_, [shelves, ..])| shelves.values().flatten().map(|(_, name)| name))
+    }
+
     /// The nodes that may have room for a replica.
     pub fn candidates(
         &self,
