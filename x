@@ -24,6 +24,8 @@ usage() {
                      Measure typing in Chromium, against a busy pool
 ./x bench scale [--help]
                      Measure one server under 5,000 agents, 100,000 queued tasks and a long history
+./x bench peers [--help]
+                     Measure no-op jobs on Slotwise, HyperQueue, Slurm and HTCondor. Needs root
 ./x package          Build with optimisation, and pack that as a tarball and a .deb
 ./x lint             Check formatting, clippy's lints, the scripts' types and the licences
 ./x setup            Only install what a build needs, as before \`cargo install\`
@@ -129,11 +131,15 @@ run_tests() {
 }
 
 bench() {
-    [ "${1:-}" != editor ] || { bench_editor "${@:2}"; return; }
-    [ "${1:-}" != scale ] || { bench_scale "${@:2}"; return; }
-    [ "${1:-scheduler}" = scheduler ] || die "there is no benchmark '$1': scheduler editor scale"
+    case ${1:-scheduler} in
+    scheduler | editor | scale | peers) "bench_${1:-scheduler}" "${@:2}" ;;
+    *) die "there is no benchmark '$1': scheduler editor scale peers" ;;
+    esac
+}
+
+bench_scheduler() {
     has cargo || die "Rust is needed: see https://rustup.rs"
-    local traces=${2:-${SLOTWISE_TRACES:-}}
+    local traces=${1:-${SLOTWISE_TRACES:-}}
     if [ -n "$traces" ]; then
         traces=$(cd "$caller" && cd "$traces" && pwd) || die "the traces' folder cannot be opened"
     else
@@ -143,28 +149,33 @@ bench() {
         --bench '*'
 }
 
-bench_editor() {
+# With the benchmarks' programs, so that all who call this share one build.
+build_optimised() {
     setup
-    need_browser
     say "Building with optimisation; the first time takes many minutes"
-    "${cargo[@]}" build --locked --release
-    SLOTWISE=$(target_folder)/release/slotwise node tests/browser/bench/editor.js "$@"
+    "${cargo[@]}" build --locked --release --package slotwise --package slotwise-bench
+    release=$(target_folder)/release
+}
+
+bench_editor() {
+    need_browser
+    build_optimised
+    SLOTWISE=$release/slotwise node tests/browser/bench/editor.js "$@"
 }
 
 bench_scale() {
-    setup
-    say "Building with optimisation; the first time takes many minutes"
-    local packages=(--package slotwise-bench)
-    [ -n "${SLOTWISE:-}" ] || packages+=(--package slotwise)
-    "${cargo[@]}" build --locked --release "${packages[@]}"
-    "$(target_folder)/release/scale" "$@"
+    build_optimised
+    "$release/scale" "$@"
+}
+
+bench_peers() {
+    build_optimised
+    scripts/bench-peers "$release/peers" "$@"
 }
 
 package() {
-    setup
-    say "Building with optimisation; the first time takes many minutes"
-    "${cargo[@]}" build --locked --release
-    scripts/package "$(target_folder)/release/slotwise" "$(target_folder)/package"
+    build_optimised
+    scripts/package "$release/slotwise" "$(target_folder)/package"
 }
 
 lint() {

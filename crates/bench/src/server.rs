@@ -41,7 +41,7 @@ impl Server {
     pub fn new(program: PathBuf) -> Result<Self> {
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
         let line = Line { http, address: Arc::default(), token: String::new() };
-        Ok(Self { program, child: None, data: TempDir::with_prefix("slotwise-scale-")?, line })
+        Ok(Self { program, child: None, data: TempDir::with_prefix("slotwise-bench-")?, line })
     }
 
     /// Returns once it is ready.
@@ -103,15 +103,22 @@ impl Server {
         Ok(TICK * user_and_system.sum::<Result<u32, _>>()?)
     }
 
+    pub fn process(&self) -> Result<u32> {
+        self.child.as_ref().and_then(Child::id).context("the server is not running")
+    }
+
     fn in_proc(&self, file: &str) -> Result<String> {
-        let id = self.child.as_ref().and_then(Child::id).context("the server is not running")?;
-        Ok(std::fs::read_to_string(format!("/proc/{id}/{file}"))?)
+        Ok(std::fs::read_to_string(format!("/proc/{}/{file}", self.process()?))?)
     }
 }
 
 impl Line {
     pub fn address(&self) -> Option<SocketAddr> {
         *self.address.lock().unwrap()
+    }
+
+    pub fn token(&self) -> &str {
+        &self.token
     }
 
     pub fn with_token(&self, token: &str) -> Self {

@@ -11,6 +11,7 @@ use fastrand::Rng;
 use futures_util::{SinkExt, StreamExt};
 use slotwise_api::agent::*;
 use slotwise_api::socket::Socket;
+use slotwise_bench::Line;
 use slotwise_units::{AttemptId, Bytes, GpuUuid};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, interval_at, sleep, sleep_until, timeout};
@@ -22,7 +23,6 @@ use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use crate::attempt::{Attempt, now};
 use crate::fleet::{Counts, TRANSFERS};
 use crate::machine;
-use crate::server::Line;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(20);

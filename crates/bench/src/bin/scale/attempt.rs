@@ -4,11 +4,11 @@ use std::time::SystemTime;
 
 use fastrand::Rng;
 use slotwise_api::agent::{Ending, Fault, Goal, GpuSample, Phase, Resource, Sample, Totals};
+use slotwise_bench::Line;
 use slotwise_units::{AttemptId, Bytes, GpuUuid, MilliCpus, Timestamp};
 use tokio::time::Instant;
 
 use crate::fleet::TRANSFERS;
-use crate::server::Line;
 
 const LOG_LINE: &str = "step 1200/50000  loss 2.3141  lr 3.0e-4  tokens/s 18211\n";
 

@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use fastrand::Rng;
 use slotwise_api::NewJoinToken;
+use slotwise_bench::{Api, until};
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::agent::{Agent, Happening};
-use crate::server::Api;
 
 /// The agents' requests beside their sockets take turns, or this one process would run out of files.
 pub static TRANSFERS: Semaphore = Semaphore::const_new(128);
@@ -59,7 +59,7 @@ impl Fleet {
             Some(failure) => bail!("{failure}"),
             None => Ok(self.counts.connected.load(Relaxed) == u64::from(agents)),
         };
-        crate::until(&format!("{agents} agents to be connected"), holds).await
+        until(&format!("{agents} agents to be connected"), holds).await
     }
 
     /// Has a random node end one of its tasks, if it has any.

@@ -9,13 +9,13 @@ use fastrand::Rng;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use slotwise_api::{RunFilter, Status};
+use slotwise_bench::Api;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::Sizes;
 use crate::fleet::Fleet;
 use crate::history::History;
-use crate::server::Api;
 use crate::workload::{KINDS, POOL, Person, Workload, one_of};
 
 /// The part of the lists that an admin asks for, who sees every team's runs.

@@ -7,7 +7,6 @@ mod history;
 mod load;
 mod machine;
 mod pages;
-mod server;
 mod workload;
 
 use std::path::PathBuf;
@@ -15,15 +14,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 use fastrand::Rng;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use slotwise_api::{RunFilter, Status};
+use slotwise_bench::{Api, Server, until};
 
 use crate::fleet::Fleet;
-use crate::server::{Api, Server};
 use crate::workload::Workload;
 
 /// The most runs that really run for the history. The rest are copies of them.
@@ -35,8 +34,6 @@ const AT_ONCE: usize = 64;
 const MEMORY_TARGET_MIB: u64 = 1024;
 /// At the 99th percentile.
 const LATENCY_TARGET: Duration = Duration::from_millis(100);
-/// For anything that the benchmark waits for.
-const PATIENCE: Duration = Duration::from_secs(600);
 
 #[derive(Parser)]
 #[command(name = "./x bench scale")]
@@ -217,17 +214,6 @@ async fn restart(server: &mut Server, fleet: &Fleet, agents: u32) -> Result<()> 
     println!("| Peak resident memory of the new process | {} MiB |", server.peak_memory_mib()?);
     let lost = fleet.counts.disowned.load(Relaxed);
     ensure!(lost == 0, "{lost} running tasks did not outlast the restart");
-    Ok(())
-}
-
-async fn until(what: &str, mut holds: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
-    let began = Instant::now();
-    while !holds().await.with_context(|| format!("waiting for {what}"))? {
-        if began.elapsed() > PATIENCE {
-            bail!("waited {PATIENCE:?} for {what}");
-        }
-        tokio::time::sleep(Duration::from_millis(20)).await;
-    }
     Ok(())
 }
 

@@ -5,9 +5,9 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use slotwise_api::{NodeFilter, QueueRange, RunFilter, paths};
+use slotwise_bench::{Api, Server};
 
 use crate::fleet::Fleet;
-use crate::server::{Api, Server};
 use crate::workload::{POOL, Workload, job};
 
 pub async fn measure(

@@ -9,10 +9,10 @@ use anyhow::Result;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use slotwise_api::{NewToken, PoolChange, Submission, UserSettings};
+use slotwise_bench::Api;
 use slotwise_units::{Priority, RunId, TeamName, UserName};
 
 use crate::machine::{GPUS, PLATFORMS};
-use crate::server::Api;
 
 pub const POOL: &str = "default";
 pub const KINDS: [&str; 8] =
