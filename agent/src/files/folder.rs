@@ -4,14 +4,17 @@
 //! folder is held by its descriptor, paths are resolved one name at a time, and no link is followed.
 
 use std::collections::HashSet;
-use std::ffi::{OsStr, OsString};
-use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::ffi::OsStr;
+use std::fs::{self, DirEntry, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
 use std::path::{Component, Path, PathBuf};
 
+use nix::fcntl::{OFlag, openat};
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
+use nix::sys::stat::Mode;
+use nix::unistd::{UnlinkatFlags, unlinkat};
 use slotwise_units::Bytes;
 
 use crate::error::about;
@@ -184,7 +187,14 @@ impl Folder {
     fn empty_below(&self, top: &Self, depth: usize) -> io::Result<bool> {
         self.unprotect();
         let mut done = true;
-        for name in self.list()? {
+        for entry in self.list()? {
+            let name = entry.file_name();
+            // Most of a sandbox's folders were only mounted on, and so are empty.
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            let how = if is_folder { UnlinkatFlags::RemoveDir } else { UnlinkatFlags::NoRemoveDir };
+            if unlinkat(&self.handle, &*name, how).is_ok() {
+                continue;
+            }
             let path = self.at(&name);
             match self.child(&name) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -219,9 +229,10 @@ impl Folder {
             let problem = format!("folders are nested over {MAX_DEPTH} deep");
             return Err(io::Error::new(ErrorKind::InvalidData, problem));
         }
-        for name in self.list().map_err(about(prefix.display()))? {
+        for entry in self.list().map_err(about(prefix.display()))? {
+            let name = entry.file_name();
             let path = prefix.join(&name);
-            let visited = fs::symlink_metadata(self.at(&name)).and_then(|metadata| {
+            let visited = entry.metadata().and_then(|metadata| {
                 visit(&Entry { path: &path, metadata: &metadata, parent: self, name: &name })?;
                 if metadata.is_dir() {
                     self.child(&name)?.walk_from(&path, harmless, visit)?;
@@ -236,11 +247,10 @@ impl Folder {
         Ok(())
     }
 
-    fn list(&self) -> io::Result<Vec<OsString>> {
-        let entries = fs::read_dir(self.path())?.map(|entry| Ok(entry?.file_name()));
-        let mut names = entries.collect::<io::Result<Vec<_>>>()?;
-        names.sort();
-        Ok(names)
+    fn list(&self) -> io::Result<Vec<DirEntry>> {
+        let mut entries = fs::read_dir(self.path())?.collect::<io::Result<Vec<_>>>()?;
+        entries.sort_by_cached_key(DirEntry::file_name);
+        Ok(entries)
     }
 
     fn at(&self, name: &OsStr) -> PathBuf {
@@ -248,7 +258,9 @@ impl Folder {
     }
 
     fn child(&self, name: &OsStr) -> io::Result<Self> {
-        Ok(Self { handle: pin(&self.at(name), O_DIRECTORY | O_NOFOLLOW)?, access: self.access })
+        let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+        let handle = openat(&self.handle, name, flags, Mode::empty())?.into();
+        Ok(Self { handle, access: self.access })
     }
 
     fn make_room<'a>(&self, path: &'a Path) -> io::Result<(Self, &'a OsStr)> {

@@ -61,6 +61,10 @@ impl Spool {
             let _ = self.append_ring(&ring);
             let _ = fs::remove_file(&self.ring_path);
         }
+        // The outcome is written next, and must not outlast a power cut that the last lines do not.
+        if self.log.metadata().is_ok_and(|log| log.len() > 0) {
+            let _ = self.log.sync_all();
+        }
     }
 
     fn write_to_ring(&mut self, mut bytes: &[u8]) -> io::Result<()> {

@@ -24,23 +24,25 @@ use crate::{clock, metrics};
 
 /// The most calls that wait, and that share one commit.
 const BATCH: usize = 512;
-/// How long calls that nobody awaits are held, so that they share a commit.
+/// How long calls that are not urgent are held, so that they share a commit.
 const LINGER: Duration = Duration::from_millis(50);
 const RELOAD_PAUSE: Duration = Duration::from_secs(1);
 /// Sleep is measured on a clock that stops with the machine, and deadlines on one that can jump.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 type Answer = Box<dyn FnOnce() + Send>;
+type Look = Box<dyn FnOnce(&Control) + Send>;
 type Work = Box<dyn FnOnce(&mut Control, Timestamp) -> Option<Answer> + Send>;
 
 struct Call {
     work: Work,
-    is_awaited: bool,
+    is_urgent: bool,
 }
 
 #[derive(Clone)]
 pub struct Handle {
     calls: mpsc::Sender<Call>,
+    looks: mpsc::Sender<Look>,
 }
 
 impl Handle {
@@ -55,20 +57,50 @@ impl Handle {
             Some(Box::new(move || drop(reply.send(value))))
         });
         // If the loop has stopped, the call is dropped here and its reply with it.
-        let _ = self.calls.send(Call { work, is_awaited: true }).await;
-        replied.await.map_err(|_| {
-            Refusal::unavailable("the server cannot write to its database; its log says why")
-        })
+        let _ = self.calls.send(Call { work, is_urgent: true }).await;
+        replied.await.map_err(|_| cannot_write())
     }
 
-    /// For what is in no hurry and may be lost. It runs before any call that is made afterwards.
-    pub async fn post(&self, work: impl FnOnce(&mut Control, Timestamp) + Send + 'static) {
+    /// For a question about what is on disk already, such as an attempt that an agent was told of.
+    /// `Ok` comes without waiting for a commit. A refusal might rest on a decision that is not on
+    /// disk, so it is asked for again, as a call.
+    pub async fn look<T: Send + 'static>(
+        &self,
+        question: impl Fn(&Control) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, replied) = oneshot::channel();
+        let look: Look =
+            Box::new(move |control| drop(reply.send(question(control).map_err(|_| question))));
+        let _ = self.looks.send(look).await;
+        match replied.await.map_err(|_| cannot_write())? {
+            Ok(answer) => Ok(answer),
+            Err(question) => self.call(move |control, _| question(control)).await?,
+        }
+    }
+
+    /// For what may be lost. It runs before any call that is made afterwards.
+    pub async fn post(
+        &self,
+        haste: Haste,
+        work: impl FnOnce(&mut Control, Timestamp) + Send + 'static,
+    ) {
         let work: Work = Box::new(move |control, now| {
             work(control, now);
             None
         });
-        let _ = self.calls.send(Call { work, is_awaited: false }).await;
+        let _ = self.calls.send(Call { work, is_urgent: haste == Haste::Now }).await;
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Haste {
+    Now,
+    /// It may wait a little, for a commit to share.
+    Soon,
+}
+
+fn cannot_write() -> Refusal {
+    Refusal::unavailable("the server cannot write to its database; its log says why")
 }
 
 /// The loop has a thread of its own. On the runtime's, its passes would hold up requests, and each
@@ -90,8 +122,9 @@ impl Shell {
         let work = async move {
             let control = recover(&store, &keys, 0).await?;
             let (sender, calls) = mpsc::channel(BATCH);
-            let _ = loaded.send(Handle { calls: sender });
-            Loop { control, calls, store, keys, links, news }.run().await
+            let (looker, looks) = mpsc::channel(BATCH);
+            let _ = loaded.send(Handle { calls: sender, looks: looker });
+            Loop { control, calls, looks, store, keys, links, news }.run().await
         };
         let (_wanted, unwanted) = oneshot::channel();
         let thread = spawn_blocking(move || {
@@ -123,6 +156,7 @@ impl Shell {
 struct Loop {
     control: Control,
     calls: mpsc::Receiver<Call>,
+    looks: mpsc::Receiver<Look>,
     store: Store,
     keys: Keys,
     links: Arc<Links>,
@@ -133,12 +167,9 @@ impl Loop {
     async fn run(mut self) -> store::Result<()> {
         let mut calls = Vec::new();
         loop {
-            tokio::select! {
-                count = self.calls.recv_many(&mut calls, BATCH) => match count {
-                    0 => return Ok(()),
-                    _ => drop(timeout(LINGER, self.gather_until_awaited(&mut calls)).await),
-                },
-                () = sleep_until(self.control.next_deadline()) => {}
+            let gathered = gather(&mut self.calls, &mut calls, self.control.next_deadline());
+            if !with_looks(&mut self.looks, &self.control, gathered).await {
+                return Ok(());
             }
             let now = clock::now();
             let answers: Vec<_> = self.control.batch(now, |control| {
@@ -146,7 +177,8 @@ impl Loop {
             });
             let effects = self.control.take_effects();
             let began = Instant::now();
-            match self.store.commit(&effects.writes).await {
+            let commit = self.store.commit(&effects.writes);
+            match with_looks(&mut self.looks, &self.control, commit).await {
                 Ok(()) => {
                     metrics::note_commit(&effects.writes, began.elapsed());
                     self.publish(effects);
@@ -160,12 +192,6 @@ impl Loop {
                 }
             }
         }
-    }
-
-    async fn gather_until_awaited(&mut self, calls: &mut Vec<Call>) {
-        while !calls.iter().any(|call| call.is_awaited)
-            && self.calls.recv_many(calls, BATCH - calls.len()).await > 0
-        {}
     }
 
     fn publish(&self, effects: Effects) {
@@ -196,7 +222,7 @@ impl Loop {
         self.control = loop {
             tracing::error!("{}; loading the state again", with_causes(&error));
             tokio::time::sleep(RELOAD_PAUSE).await;
-            while self.calls.try_recv().is_ok() {}
+            while self.calls.try_recv().is_ok() || self.looks.try_recv().is_ok() {}
             match recover(&self.store, &self.keys, self.control.generation()).await {
                 Ok(control) => break control,
                 Err(next) => error = next,
@@ -204,6 +230,40 @@ impl Loop {
         };
         self.links.hang_up_all();
         self.news.close_all();
+    }
+}
+
+/// Waits for the next batch of calls, which is empty if `deadline` falls. `false` if none can come.
+async fn gather(
+    waiting: &mut mpsc::Receiver<Call>,
+    calls: &mut Vec<Call>,
+    deadline: Option<Timestamp>,
+) -> bool {
+    let count = tokio::select! {
+        count = waiting.recv_many(calls, BATCH) => count,
+        () = sleep_until(deadline) => return true,
+    };
+    let until_urgent = async {
+        while !calls.iter().any(|call| call.is_urgent)
+            && waiting.recv_many(calls, BATCH - calls.len()).await > 0
+        {}
+    };
+    let _ = timeout(LINGER, until_urgent).await;
+    count > 0
+}
+
+/// Answers looks while it waits for `work`.
+async fn with_looks<T>(
+    looks: &mut mpsc::Receiver<Look>,
+    control: &Control,
+    work: impl Future<Output = T>,
+) -> T {
+    let mut work = std::pin::pin!(work);
+    loop {
+        tokio::select! {
+            outcome = &mut work => return outcome,
+            Some(look) = looks.recv() => look(control),
+        }
     }
 }
 

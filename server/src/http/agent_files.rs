@@ -38,11 +38,8 @@ async fn launch(
     headers: HeaderMap,
 ) -> Result<Json<Launch>> {
     let named = launch::named_hosts(&*live_run(&app, &headers, id, |_| true).await?, id.task);
-    let facts = app
-        .control
-        .call(move |control, _| control.launch_facts(id, &named))
-        .await?
-        .ok_or_else(|| gone(id))?;
+    let facts =
+        app.control.look(move |it| it.launch_facts(id, &named).ok_or_else(|| gone(id))).await?;
     // The attempt may have run before, in the time that a restore has undone. Its agent has not
     // started it, so whatever is stored under its name is from then.
     if app.store.is_from_backup(id.run) {
@@ -153,7 +150,7 @@ async fn live_run(
     also: fn(&Attempt) -> bool,
 ) -> Result<Arc<RunInfo>> {
     let token = access::bearer(headers).unwrap_or_default().to_owned();
-    let run = app.control.call(move |control, _| {
+    let run = app.control.look(move |control| {
         let live = control.attempt(id).filter(|attempt| attempt.is_live() && also(attempt));
         let run = live.and(control.run_info(id.run)).ok_or_else(|| gone(id))?;
         match control.is_current_token(id, &token) {
@@ -161,7 +158,7 @@ async fn live_run(
             false => Err(access::sign_in_needed("that token ended with its node's credential")),
         }
     });
-    run.await?
+    run.await
 }
 
 fn gone(id: AttemptId) -> Refusal {

@@ -20,6 +20,7 @@ use super::{Routes, Shared, access};
 use crate::app::App;
 use crate::audit_log::Asked;
 use crate::blobs::Blob;
+use crate::control::shell::Haste;
 use crate::control::{Control, LinkId};
 use crate::error::{Refusal, Result};
 use crate::joining::Dialler;
@@ -168,11 +169,13 @@ impl Connection {
         let link = self.link;
         match message {
             FromAgent::Report { attempts } => {
+                // Other work waits for these two. A short task's start then shares its end's commit.
+                let frees = |it: &AttemptReport| matches!(it.phase, Phase::Ready | Phase::Ended(_));
+                let haste = if attempts.iter().any(frees) { Haste::Now } else { Haste::Soon };
                 let reports = with_remains(&self.app, attempts).await?;
-                self.app
-                    .control
-                    .call(move |control, now| control.report(link, reports, now))
-                    .await?;
+                // If the commit fails, this connection is ended, and the next hello says it again.
+                let report = move |control: &mut Control, now| control.report(link, reports, now);
+                self.app.control.post(haste, report).await;
             }
             FromAgent::Offer { nodes } => {
                 self.app.control.call(move |control, now| control.offer(link, nodes, now)).await?;
@@ -181,7 +184,9 @@ impl Connection {
             FromAgent::Measured { nodes, attempts } => {
                 self.app
                     .control
-                    .post(move |control, now| control.measured(link, nodes, attempts, now))
+                    .post(Haste::Soon, move |control, now| {
+                        control.measured(link, nodes, attempts, now)
+                    })
                     .await;
             }
             FromAgent::Hello(_) | FromAgent::Unknown => {}

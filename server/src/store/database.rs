@@ -59,6 +59,7 @@ impl Address {
                 // The writer keeps the pages of the indexes at hand, and each insert for several sizes.
                 let roomy =
                     options.clone().pragma("cache_size", "-32768").statement_cache_capacity(256);
+                let roomy = roomy.pragma("wal_autocheckpoint", super::checkpoints::BACKSTOP);
                 let writer = pool(1).connect_with(roomy).await?;
                 Ok(Connections::Sqlite { readers: pool(4).connect_lazy_with(options), writer })
             }
@@ -185,6 +186,7 @@ impl Database {
             term,
             restored,
             access_changes: Default::default(),
+            checkpoints: Default::default(),
         })
     }
 }

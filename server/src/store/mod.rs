@@ -2,6 +2,7 @@
 
 mod audit;
 mod backup;
+mod checkpoints;
 mod credentials;
 mod database;
 mod durations;
@@ -114,6 +115,7 @@ pub struct Store {
     /// The epoch that the last restore began.
     restored: Option<u64>,
     access_changes: tokio::sync::watch::Sender<()>,
+    checkpoints: checkpoints::Checkpoints,
 }
 
 impl Store {
@@ -187,7 +189,10 @@ impl Store {
             }};
         }
         match &self.connections {
-            Connections::Sqlite { writer, .. } => run_on!(writer),
+            Connections::Sqlite { readers, writer } => {
+                self.checkpoints.plan(readers, writer);
+                run_on!(writer)
+            }
             Connections::Postgres(pool) => run_on!(pool),
         }
     }
