@@ -77,8 +77,8 @@ suite() {
     say "Testing: $name"
     case $name in
     rust)
-        need python3:python3 openssl:openssl
-        python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+        need openssl:openssl
+        need_python
         cargo_test "$@"
         ;;
     parity)
@@ -188,6 +188,9 @@ lint() {
         npm_install $folder
         npm --prefix $folder run --silent check
     done
+    has mypy || [ -x "$cache/mypy/bin/mypy" ] || pip_install "$cache/mypy" mypy
+    PATH=$PATH:$cache/mypy/bin mypy --strict --ignore-missing-imports --cache-dir "$cache/mypy-cache" \
+        agent/src crates/bench/src --explicit-package-bases
     say "Checking the licences"
     PATH=$PATH:$cache/deny/bin
     has cargo-deny || conda_install "$cache/deny" cargo-deny || cargo install --locked --root "$cache/deny" cargo-deny

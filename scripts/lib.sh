@@ -61,6 +61,19 @@ npm_install() {
         npm --prefix "$1" ci --no-audit --no-fund >&2
 }
 
+need_python() {
+    need python3:python3
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+}
+
+# pip_install FOLDER PACKAGE...: in a virtual environment.
+pip_install() {
+    need_python
+    say "Installing ${*:2} in $1"
+    python3 -m venv "$1"
+    "$1/bin/pip" install --quiet --disable-pip-version-check --only-binary :all: "${@:2}"
+}
+
 # Sets `postgres_bin` to the folder of the newest PostgreSQL server.
 need_postgres() {
     newest() { { ls -dv /usr/lib/postgresql/*/bin/initdb || command -v initdb || true; } 2>/dev/null | tail -1; }

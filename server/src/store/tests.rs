@@ -61,6 +61,7 @@ macro_rules! on_both_databases {
 }
 
 mod backup;
+mod commits;
 mod ledger;
 mod library;
 mod people;

@@ -16,6 +16,10 @@ pub fn check(before: &Scheduler, after: &Scheduler, now: Timestamp) {
             is_within_quota(&records, &run.request, attempt);
             is_allowed(&records.policy, run, attempt, is_new);
         }
+        if let Some(task) = run.request.tasks.last() {
+            let of_nodes = after.nodes_for(&task.shape).into_iter().map(|it| it.platform.as_ref());
+            assert_eq!(after.platforms_for(&task.shape), of_nodes.collect());
+        }
         for group in &run.groups {
             is_whole(run, group);
             keeps_its_topology(&records, run, group);
