@@ -53,7 +53,7 @@ impl Server {
             .args(["--json", "server", "--listen", "127.0.0.1:0", "--data"])
             .arg(self.data.path())
             .env_clear()
-            .env("SLOTWISE_LOG", "warn")
+            .env("SLOTWISE_LOG", std::env::var_os("SLOTWISE_LOG").unwrap_or("warn".into()))
             .stdout(Stdio::piped())
             .kill_on_drop(true)
             .spawn()?;

@@ -110,7 +110,7 @@ pub struct Control {
     books: Books,
     /// The agents whose list of attempts has changed since they were last sent it.
     outdated: BTreeSet<LinkId>,
-    /// During a batch, the pools that are owed a pass over their queues.
+    /// While passes are put off, the pools that are owed one.
     passes_owed: Option<BTreeSet<PoolName>>,
     effects: Effects,
 }
@@ -197,14 +197,32 @@ impl Control {
     }
 
     /// Takes all that `work` does as having happened at once. A pass over a queue costs far more
-    /// than an event, so each pool gets a single one, at the end.
-    pub fn batch<T>(&mut self, now: Timestamp, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.passes_owed = Some(BTreeSet::new());
-        let outcome = work(self);
+    /// than an event, so that is left to [`Self::make_passes`].
+    pub fn take_in<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.passes_owed.get_or_insert_default();
+        work(self)
+    }
+
+    pub fn owes_passes(&self) -> bool {
+        self.passes_owed.as_ref().is_some_and(|owed| !owed.is_empty())
+    }
+
+    /// One for each pool that has changed or is due.
+    pub fn make_passes(&mut self, now: Timestamp) {
         for pool in self.passes_owed.take().unwrap_or_default() {
             self.schedule(&pool, Vec::new(), now);
         }
         self.tick(now);
+    }
+
+    pub fn live_runs(&self) -> usize {
+        self.runs.len()
+    }
+
+    #[cfg(test)]
+    pub fn batch<T>(&mut self, now: Timestamp, work: impl FnOnce(&mut Self) -> T) -> T {
+        let outcome = self.take_in(work);
+        self.make_passes(now);
         outcome
     }
 

@@ -26,6 +26,12 @@ use crate::{clock, metrics};
 const BATCH: usize = 512;
 /// How long calls that are not urgent are held, so that they share a commit.
 const LINGER: Duration = Duration::from_millis(50);
+/// From this many live runs on, passes over the queues are spaced out, so that callers seldom wait
+/// for one. Between two, the loop has this many times as long for them as the last took.
+const LONG_QUEUE: usize = 5000;
+const REST_FACTOR: u32 = 4;
+const LONGEST_REST: Duration = Duration::from_millis(200);
+const SLOW_BATCH: Duration = Duration::from_millis(50);
 const RELOAD_PAUSE: Duration = Duration::from_secs(1);
 /// Sleep is measured on a clock that stops with the machine, and deadlines on one that can jump.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
@@ -165,22 +171,45 @@ struct Loop {
 
 impl Loop {
     async fn run(mut self) -> store::Result<()> {
-        let mut calls = Vec::new();
+        let (mut calls, mut rested_at) = (Vec::new(), Instant::now());
         loop {
-            let gathered = gather(&mut self.calls, &mut calls, self.control.next_deadline());
+            let due = match self.control.owes_passes() {
+                true => Some(rested_at),
+                false => self.control.next_deadline().map(|at| instant_of(at).max(rested_at)),
+            };
+            let gathered = gather(&mut self.calls, &mut calls, due);
             if !with_looks(&mut self.looks, &self.control, gathered).await {
                 return Ok(());
             }
-            let now = clock::now();
-            let answers: Vec<_> = self.control.batch(now, |control| {
+            let (now, woke) = (clock::now(), Instant::now());
+            let answers: Vec<_> = self.control.take_in(|control| {
                 calls.drain(..).filter_map(|call| (call.work)(control, now)).collect()
             });
+            let taken_in = Instant::now();
+            if taken_in >= rested_at {
+                self.control.make_passes(now);
+                if self.control.live_runs() >= LONG_QUEUE {
+                    rested_at =
+                        Instant::now() + (taken_in.elapsed() * REST_FACTOR).min(LONGEST_REST);
+                }
+            }
             let effects = self.control.take_effects();
             let began = Instant::now();
             let commit = self.store.commit(&effects.writes);
             match with_looks(&mut self.looks, &self.control, commit).await {
                 Ok(()) => {
                     metrics::note_commit(&effects.writes, began.elapsed());
+                    if woke.elapsed() > SLOW_BATCH {
+                        let (calls, passes, commit) =
+                            (taken_in - woke, began - taken_in, began.elapsed());
+                        tracing::debug!(
+                            ?calls,
+                            ?passes,
+                            ?commit,
+                            writes = effects.writes.len(),
+                            "a slow batch"
+                        );
+                    }
                     self.publish(effects);
                     answers.into_iter().for_each(|answer| answer());
                 }
@@ -237,7 +266,7 @@ impl Loop {
 async fn gather(
     waiting: &mut mpsc::Receiver<Call>,
     calls: &mut Vec<Call>,
-    deadline: Option<Timestamp>,
+    deadline: Option<Instant>,
 ) -> bool {
     let count = tokio::select! {
         count = waiting.recv_many(calls, BATCH) => count,
@@ -277,8 +306,12 @@ async fn recover(store: &Store, keys: &Keys, generation: u64) -> store::Result<C
     Ok(Control::new(identity, store.recover().await?, clock::now()))
 }
 
-async fn sleep_until(deadline: Option<Timestamp>) {
-    let Some(deadline) = deadline else { return std::future::pending().await };
+fn instant_of(deadline: Timestamp) -> Instant {
     let wait = Duration::from_millis(deadline.0.saturating_sub(clock::now().0));
-    tokio::time::sleep(wait.min(LONGEST_SLEEP)).await;
+    Instant::now() + wait.min(LONGEST_SLEEP)
+}
+
+async fn sleep_until(deadline: Option<Instant>) {
+    let Some(deadline) = deadline else { return std::future::pending().await };
+    tokio::time::sleep_until(deadline.into()).await;
 }

@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
-use slotwise_units::Bytes;
 
 use crate::peer::{CLOCK, NO_OP, Peer, output, read_clock};
 
@@ -18,8 +17,8 @@ impl Peer for Bare {
         Ok("A bare spawn".to_owned())
     }
 
-    fn memory(&self) -> Result<Bytes> {
-        Ok(Bytes::ZERO)
+    fn processes(&self) -> Result<Vec<u32>> {
+        Ok(Vec::new())
     }
 
     fn tell_the_time(&mut self) -> Result<SystemTime> {

@@ -3,10 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use slotwise_units::Bytes;
 
 use crate::debian::Root;
-use crate::peer::{CLOCK, NO_OP, Peer, poll, read_clock, resident_by_name};
+use crate::peer::{CLOCK, NO_OP, Peer, poll, processes_named, read_clock};
 
 const FOLDER: &str = "/home/bench/pool";
 const PAUSE: Duration = Duration::from_millis(20);
@@ -54,8 +53,8 @@ impl Peer for HtCondor {
         Ok(format!("HTCondor {version}, by `condor_submit`"))
     }
 
-    fn memory(&self) -> Result<Bytes> {
-        resident_by_name(&["condor_"])
+    fn processes(&self) -> Result<Vec<u32>> {
+        processes_named(&["condor_"])
     }
 
     fn tell_the_time(&mut self) -> Result<SystemTime> {

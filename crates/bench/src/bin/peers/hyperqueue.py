@@ -27,7 +27,7 @@ def run(client: Client, sizes: list[int], no_op: str, clock: list[str]) -> str:
 
 
 def main(cores: str, no_op: str, *clock: str) -> None:
-    with LocalCluster(Path.cwd(), WorkerConfig(cores=int(cores))) as cluster:
+    with LocalCluster(str(Path.cwd()), WorkerConfig(cores=int(cores))) as cluster:
         client = cluster.client()
         for line in sys.stdin:
             question, count = line.split()

@@ -6,10 +6,9 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use slotwise_units::Bytes;
 use tempfile::TempDir;
 
-use crate::peer::{CLOCK, NO_OP, Peer, read_clock, resident};
+use crate::peer::{CLOCK, NO_OP, Peer, read_clock};
 
 pub struct HyperQueue {
     driver: Child,
@@ -47,8 +46,8 @@ impl Peer for HyperQueue {
         Ok(format!("HyperQueue {}, by its API", self.ask("version", 0)?))
     }
 
-    fn memory(&self) -> Result<Bytes> {
-        resident(self.driver.id())
+    fn processes(&self) -> Result<Vec<u32>> {
+        Ok(vec![self.driver.id()])
     }
 
     fn tell_the_time(&mut self) -> Result<SystemTime> {

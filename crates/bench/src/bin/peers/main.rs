@@ -18,12 +18,12 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
-use crate::peer::Peer;
+use crate::peer::{Peer, memory};
 use crate::report::Figures;
 
 /// Before each measurement, so that the one before has tidied up.
-const REST: Duration = Duration::from_millis(500);
-const IDLE: Duration = Duration::from_secs(10);
+const REST: Duration = Duration::from_millis(300);
+const IDLE: Duration = Duration::from_secs(3);
 
 #[derive(Parser)]
 #[command(name = "./x bench peers")]
@@ -87,10 +87,13 @@ fn main() -> Result<()> {
     for &kind in kinds {
         let mut peer = kind.start(&options).with_context(|| format!("starting {kind:?}"))?;
         peer.tell_the_time().with_context(|| format!("the first job of {kind:?}"))?;
-        let figures = Figures::new(kind, peer.name()?);
+        let mut figures = Figures::new(kind, peer.name()?);
+        // Now, before a second Slotwise shares the first one's pages.
+        sleep(IDLE);
+        let processes = peer.processes()?;
+        (figures.resident, figures.idle) = (memory(&processes, "Rss")?, memory(&processes, "Pss")?);
         peers.push((peer, figures));
     }
-    sleep(IDLE);
     let mut in_turn =
         |what: &str, times, measure: &dyn Fn(&mut dyn Peer, &mut Figures) -> Result<()>| {
             eprintln!("Measuring {what}");
@@ -103,10 +106,6 @@ fn main() -> Result<()> {
             }
             anyhow::Ok(())
         };
-    in_turn("idle memory", 1, &|peer, figures| {
-        figures.idle = peer.memory()?;
-        Ok(())
-    })?;
     in_turn("the time to start", options.samples, &|peer, figures| {
         let began = SystemTime::now();
         figures.latencies.push(peer.tell_the_time()?.duration_since(began)?);

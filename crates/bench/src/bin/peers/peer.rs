@@ -14,8 +14,8 @@ pub const CLOCK: [&str; 2] = ["/bin/date", "+%s%N"];
 pub trait Peer {
     /// With its version.
     fn name(&mut self) -> Result<String>;
-    /// What its server and its worker have resident. A page that they share counts for each.
-    fn memory(&self) -> Result<Bytes>;
+    /// Those of its server and its worker.
+    fn processes(&self) -> Result<Vec<u32>>;
     /// Runs [`CLOCK`], and returns what that printed.
     fn tell_the_time(&mut self) -> Result<SystemTime>;
     /// Submits [`NO_OP`] so many times, one after another, and returns when the last ended.
@@ -49,19 +49,23 @@ pub fn poll(pause: Duration, mut holds: impl FnMut() -> Result<bool>) -> Result<
     }
 }
 
-pub fn resident(process: u32) -> Result<Bytes> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap_or("0");
-    Ok(Bytes::kib(kib.trim_end_matches("kB").trim().parse()?))
+/// In all of them, by a figure of the kernel's such as `Rss`.
+pub fn memory(processes: &[u32], figure: &str) -> Result<Bytes> {
+    let of_one = |process| {
+        let figures = std::fs::read_to_string(format!("/proc/{process}/smaps_rollup"))?;
+        let kib = figures.lines().find_map(|line| line.strip_prefix(figure)?.strip_prefix(':'));
+        Ok(Bytes::kib(kib.unwrap_or("0").trim_end_matches("kB").trim().parse()?))
+    };
+    processes.iter().map(of_one).sum()
 }
 
-/// Of all processes whose names begin with one of these.
-pub fn resident_by_name(starts: &[&str]) -> Result<Bytes> {
+/// All whose names begin with one of these.
+pub fn processes_named(starts: &[&str]) -> Result<Vec<u32>> {
     let entries = std::fs::read_dir("/proc")?.flatten();
     let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
     let is_wanted = |process: &u32| {
         let name = std::fs::read_to_string(format!("/proc/{process}/comm")).unwrap_or_default();
         starts.iter().any(|start| name.starts_with(start))
     };
-    processes.filter(is_wanted).map(resident).sum()
+    Ok(processes.filter(is_wanted).collect())
 }

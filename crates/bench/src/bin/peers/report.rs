@@ -12,7 +12,9 @@ const MOST_IDLE: Bytes = Bytes::mib(50);
 pub struct Figures {
     pub kind: Kind,
     pub name: String,
+    /// With a page that its processes share counted once, and counted for each.
     pub idle: Bytes,
+    pub resident: Bytes,
     pub latencies: Vec<Duration>,
     /// Jobs a second, in each round.
     pub separate: Vec<f64>,
@@ -25,6 +27,7 @@ impl Figures {
             kind,
             name,
             idle: Bytes::ZERO,
+            resident: Bytes::ZERO,
             latencies: vec![],
             separate: vec![],
             replicas: vec![],
@@ -59,14 +62,17 @@ fn spread(rates: &[f64]) -> String {
 }
 
 pub fn print(all: &[Figures]) {
-    println!("| | To start: median | 95% | Separate jobs a second | Replicas a second | Idle |");
-    println!("|---|---|---|---|---|---|");
+    println!(
+        "| | To start: median | 95% | Separate jobs a second | Replicas a second | Idle: PSS | RSS |"
+    );
+    println!("|---|---|---|---|---|---|---|");
     for figures in all {
         let [median, high] = [50, 95].map(|percent| figures.latency_ms(percent));
         let [separate, replicas] = [&figures.separate, &figures.replicas].map(|it| spread(it));
-        let (name, idle) = (&figures.name, figures.idle.0 / Bytes::mib(1).0);
+        let [idle, resident] = [figures.idle, figures.resident].map(|it| it.0 / Bytes::mib(1).0);
+        let name = &figures.name;
         println!(
-            "| {name} | {median:.1} ms | {high:.1} ms | {separate} | {replicas} | {idle} MiB |"
+            "| {name} | {median:.1} ms | {high:.1} ms | {separate} | {replicas} | {idle} MiB | {resident} MiB |"
         );
     }
 }

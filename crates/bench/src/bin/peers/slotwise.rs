@@ -9,12 +9,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use slotwise_api::{NewJoinToken, RunFilter, RunView, Status, Submission};
 use slotwise_bench::{Api, Server, until};
-use slotwise_units::{Bytes, RunId};
+use slotwise_units::RunId;
 use tempfile::TempDir;
 use tokio::process::Child;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::peer::{CLOCK, NO_OP, Peer, output, poll, read_clock, resident};
+use crate::peer::{CLOCK, NO_OP, Peer, output, poll, read_clock};
 
 const PAUSE: Duration = Duration::from_millis(25);
 
@@ -100,8 +100,14 @@ impl Peer for Slotwise {
         Ok(format!("Slotwise, by {way}"))
     }
 
-    fn memory(&self) -> Result<Bytes> {
-        Ok(resident(self.server.process()?)? + resident(self.agent.id().context("no agent")?)?)
+    fn processes(&self) -> Result<Vec<u32>> {
+        let agent = self.agent.id().context("no agent")?;
+        let mut all = vec![self.server.process()?, agent];
+        for thread in fs::read_dir(format!("/proc/{agent}/task"))? {
+            let children = fs::read_to_string(thread?.path().join("children"))?;
+            all.extend(children.split_whitespace().filter_map(|it| it.parse::<u32>().ok()));
+        }
+        Ok(all)
     }
 
     fn tell_the_time(&mut self) -> Result<SystemTime> {

@@ -3,10 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
-use slotwise_units::Bytes;
 
 use crate::debian::Root;
-use crate::peer::{CLOCK, NO_OP, Peer, poll, read_clock, resident_by_name};
+use crate::peer::{CLOCK, NO_OP, Peer, poll, processes_named, read_clock};
 
 const FOLDER: &str = "/srv/slurm";
 const PAUSE: Duration = Duration::from_millis(100);
@@ -49,8 +48,8 @@ impl Peer for Slurm {
         Ok(format!("Slurm {}, by `sbatch`", version.split_whitespace().last().unwrap_or_default()))
     }
 
-    fn memory(&self) -> Result<Bytes> {
-        resident_by_name(&["slurm", "munged"])
+    fn processes(&self) -> Result<Vec<u32>> {
+        processes_named(&["slurm", "munged"])
     }
 
     fn tell_the_time(&mut self) -> Result<SystemTime> {
