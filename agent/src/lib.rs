@@ -33,7 +33,6 @@ mod store;
 mod supervisor;
 mod tunnel;
 
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
@@ -53,7 +52,7 @@ const THIS_PROGRAM: &str = "/proc/self/exe";
 pub fn helper_main() -> Option<ExitCode> {
     let mut arguments = std::env::args_os();
     match arguments.next()?.to_str()? {
-        supervisor::NAME => Some(supervisor::main(Path::new(&arguments.next()?))),
+        supervisor::NAME => Some(supervisor::main()),
         runtime::process::PROBE_NAME => Some(runtime::process::probe_main()),
         // Kubernetes has no way to set a program's name.
         _ if arguments.next()? == runtime::pod::tools::IN_POD => {

@@ -28,6 +28,7 @@ use crate::runtime::Runtime;
 use crate::server::Server;
 use crate::state::{Effect, Event, State};
 use crate::store::{SharedStorage, Store};
+use crate::supervisor::Nursery;
 use crate::{Admission, Config, Error, Nodes, admission, errands, now};
 
 /// Runs an agent until the server turns it away. Dropping the future, or killing the process,
@@ -57,9 +58,19 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
         background.spawn(watcher.follow().map(|()| None));
     }
     let samples = senders.samples;
-    let images = Images::new(&store);
-    let context =
-        Context { store, runtime, server, cache, images, address, simulated_gpus, gpus, samples };
+    let (images, nursery) = (Images::new(&store), Nursery::new(store.path()));
+    let context = Context {
+        store,
+        runtime,
+        server,
+        cache,
+        images,
+        nursery,
+        address,
+        simulated_gpus,
+        gpus,
+        samples,
+    };
     let context = Arc::new(context);
     background.spawn(housekeeping::run(context.clone(), config.caches).map(|never| match never {}));
     keep_joined(context, outbox, background, &config.server, &config.admission).await

@@ -115,7 +115,9 @@ impl Worker {
         let began_at = self.log.length();
         let supervisor = Supervisor::at(&place.records);
         let plan = self.plan(&place, &launch, base, &layout, settings.files).await?;
-        supervisor.start(&plan).or_fail(Fault::Dependencies, "start the installer")?;
+        supervisor
+            .start(&plan, &self.context.nursery)
+            .or_fail(Fault::Dependencies, "start the installer")?;
         let outcome = supervisor.wait(std::future::pending(), || self.log.has_grown()).await;
         let cause = match outcome.failure {
             None if outcome.exit_code == Some(0) => return Ok(()),

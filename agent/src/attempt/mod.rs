@@ -28,7 +28,7 @@ use crate::runtime::{Progress, Runtime};
 use crate::server::{Routes, Server};
 use crate::state::{Life, Order, preparing};
 use crate::store::{Place, Store, read_json, write_json};
-use crate::supervisor::{Outcome, Plan, Supervisor};
+use crate::supervisor::{Nursery, Outcome, Plan, Supervisor};
 use checkpoints::Checkpoints;
 pub use hardware::gpus_in_use;
 use log::Log;
@@ -47,6 +47,7 @@ pub struct Context {
     pub server: Server,
     pub cache: Cache,
     pub images: Images,
+    pub nursery: Nursery,
     pub address: String,
     /// `None` on a real node.
     pub simulated_gpus: Option<Vec<Gpu>>,
@@ -175,7 +176,9 @@ impl Life for Worker {
     }
 
     fn launch(&self, (plan, _): &Self::Plan) -> Result<(), Failure> {
-        self.supervisor.start(plan).or_fail(Fault::Start, "start a supervisor")
+        self.supervisor
+            .start(plan, &self.context.nursery)
+            .or_fail(Fault::Start, "start a supervisor")
     }
 
     async fn give_up(&self, failure: Failure) -> Ending {

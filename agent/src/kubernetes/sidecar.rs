@@ -27,6 +27,7 @@ use crate::runtime::pod::{Neighbour, first, hosts, tools};
 use crate::server::Server;
 use crate::state::Order;
 use crate::store::{SharedStorage, Store};
+use crate::supervisor::Nursery;
 
 pub const SET_UP: &str = "set-up";
 pub const ATTEND: &str = "attend";
@@ -93,6 +94,7 @@ async fn attend(id: AttemptId) -> io::Result<Ending> {
     let context = Arc::new(Context {
         cache: Cache::new(store.dependencies()),
         images: Images::new(&store),
+        nursery: Nursery::new(store.path()),
         runtime: Runtime::Pod(Neighbour::default()),
         address: env::var(ADDRESS_VARIABLE).unwrap_or_default(),
         simulated_gpus: None,

@@ -1,7 +1,7 @@
 //! The ways to run a command: in a container, in a Pod, or with the node's own programs.
 
 mod account;
-mod descriptors;
+pub mod descriptors;
 pub mod docker;
 mod image;
 mod layout;

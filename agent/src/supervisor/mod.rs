@@ -7,15 +7,14 @@
 
 mod mask;
 mod meter;
+mod nursery;
 mod serve;
 mod spool;
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 use slotwise_api::agent::Fault;
@@ -26,11 +25,12 @@ use tokio::net::UnixStream;
 use crate::backoff::Backoff;
 use crate::error::Failure;
 use crate::files::Folder;
+use crate::now;
 use crate::runtime::Program;
 use crate::store::{read_json, write_json};
-use crate::{THIS_PROGRAM, now};
 pub use meter::Usage;
-pub use serve::{Recorder, main};
+pub use nursery::{Nursery, main};
+pub use serve::Recorder;
 
 /// The supervisor's `argv[0]`. It leaves out the product's name, so that stopping the agent by name
 /// spares the tasks.
@@ -78,15 +78,9 @@ impl Supervisor {
         Self { records: records.to_owned() }
     }
 
-    pub fn start(&self, plan: &Plan) -> io::Result<()> {
+    pub fn start(&self, plan: &Plan, nursery: &Nursery) -> io::Result<()> {
         write_json(&self.records.join(PLAN), plan)?;
-        let listener = listen(&self.records, SOCKET)?;
-        let mut command = tokio::process::Command::new(THIS_PROGRAM);
-        command.arg0(NAME).arg(&self.records).env_clear().current_dir("/");
-        command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null());
-        let mut child = command.spawn()?;
-        tokio::spawn(async move { child.wait().await });
-        Ok(())
+        nursery.start(&self.records, listen(&self.records, SOCKET)?)
     }
 
     /// Whether the command has had its one chance to run, or is having it.

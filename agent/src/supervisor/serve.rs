@@ -2,9 +2,9 @@
 
 use std::cell::RefCell;
 use std::convert::Infallible;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -27,10 +27,8 @@ use crate::store::{read_json, write_json};
 const OUTCOME_ROOM: usize = 4096;
 
 pub fn main(records: &Path) -> ExitCode {
-    // Out of reach of the terminal's Ctrl-C. Neither call fails in a new child.
+    // Out of reach of the terminal's Ctrl-C. It cannot fail in a new child.
     let _ = nix::unistd::setsid();
-    let _ = nix::sys::prctl::set_name(c"task-supervisor");
-    close_inherited();
     let run = || {
         let file = File::create_new(records.join(OUTCOME))?;
         let outcome = claim(&file, records)
@@ -39,16 +37,6 @@ pub fn main(records: &Path) -> ExitCode {
         file.write_all_at(&serde_json::to_vec(&outcome.unwrap_or_else(Outcome::from))?, 0)
     };
     if run().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-/// Whatever started the agent may have left it a lock or a pipe, which no task must get or hold open.
-fn close_inherited() {
-    let entries = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let open: Vec<RawFd> = entries.filter_map(|it| it.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
-        // One of them was the listing's own, and is closed already.
-        let _ = nix::unistd::close(descriptor);
-    }
 }
 
 /// Makes it known, even after a power cut, that the command may have run.

@@ -61,11 +61,13 @@ pub fn memory(processes: &[u32], figure: &str) -> Result<Bytes> {
 
 /// All whose names begin with one of these.
 pub fn processes_named(starts: &[&str]) -> Result<Vec<u32>> {
+    processes_where("comm", |name| starts.iter().any(|start| name.starts_with(start)))
+}
+
+/// By one of their files in `/proc`.
+pub fn processes_where(file: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<u32>> {
     let entries = std::fs::read_dir("/proc")?.flatten();
     let processes = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
-    let is_wanted = |process: &u32| {
-        let name = std::fs::read_to_string(format!("/proc/{process}/comm")).unwrap_or_default();
-        starts.iter().any(|start| name.starts_with(start))
-    };
-    Ok(processes.filter(is_wanted).collect())
+    let read = |process: &u32| std::fs::read_to_string(format!("/proc/{process}/{file}"));
+    Ok(processes.filter(|process| read(process).is_ok_and(|text| is_wanted(&text))).collect())
 }

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::process::Child;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::peer::{CLOCK, NO_OP, Peer, output, poll, read_clock};
+use crate::peer::{CLOCK, NO_OP, Peer, output, poll, processes_where, read_clock};
 
 const PAUSE: Duration = Duration::from_millis(25);
 
@@ -102,12 +102,8 @@ impl Peer for Slotwise {
 
     fn processes(&self) -> Result<Vec<u32>> {
         let agent = self.agent.id().context("no agent")?;
-        let mut all = vec![self.server.process()?, agent];
-        for thread in fs::read_dir(format!("/proc/{agent}/task"))? {
-            let children = fs::read_to_string(thread?.path().join("children"))?;
-            all.extend(children.split_whitespace().filter_map(|it| it.parse::<u32>().ok()));
-        }
-        Ok(all)
+        let is_agents = |status: &str| status.contains(&format!("\nPPid:\t{agent}\n"));
+        Ok([vec![self.server.process()?, agent], processes_where("status", is_agents)?].concat())
     }
 
     fn tell_the_time(&mut self) -> Result<SystemTime> {
