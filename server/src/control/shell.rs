@@ -12,7 +12,7 @@ use slotwise_api::agent::ToAgent;
 use slotwise_units::Timestamp;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinHandle, spawn_blocking};
-use tokio::time::timeout;
+use tokio::time::timeout_at;
 
 use super::{Control, Effects, Identity};
 use crate::error::{Refusal, Result, with_causes};
@@ -24,8 +24,6 @@ use crate::{clock, metrics};
 
 /// The most calls that wait, and that share one commit.
 const BATCH: usize = 512;
-/// How long calls that are not urgent are held, so that they share a commit.
-const LINGER: Duration = Duration::from_millis(50);
 /// From this many live runs on, passes over the queues are spaced out, so that callers seldom wait
 /// for one. Between two, the loop has this many times as long for them as the last took.
 const LONG_QUEUE: usize = 5000;
@@ -42,7 +40,8 @@ type Work = Box<dyn FnOnce(&mut Control, Timestamp) -> Option<Answer> + Send>;
 
 struct Call {
     work: Work,
-    is_urgent: bool,
+    /// When it stops waiting for others.
+    due: Instant,
 }
 
 #[derive(Clone)]
@@ -63,7 +62,7 @@ impl Handle {
             Some(Box::new(move || drop(reply.send(value))))
         });
         // If the loop has stopped, the call is dropped here and its reply with it.
-        let _ = self.calls.send(Call { work, is_urgent: true }).await;
+        let _ = self.calls.send(Call { work, due: Instant::now() }).await;
         replied.await.map_err(|_| cannot_write())
     }
 
@@ -84,25 +83,19 @@ impl Handle {
         }
     }
 
-    /// For what may be lost. It runs before any call that is made afterwards.
+    /// For what may be lost. It waits up to `patience` for a commit to share, and runs before any call
+    /// that is made afterwards.
     pub async fn post(
         &self,
-        haste: Haste,
+        patience: Duration,
         work: impl FnOnce(&mut Control, Timestamp) + Send + 'static,
     ) {
         let work: Work = Box::new(move |control, now| {
             work(control, now);
             None
         });
-        let _ = self.calls.send(Call { work, is_urgent: haste == Haste::Now }).await;
+        let _ = self.calls.send(Call { work, due: Instant::now() + patience }).await;
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Haste {
-    Now,
-    /// It may wait a little, for a commit to share.
-    Soon,
 }
 
 fn cannot_write() -> Refusal {
@@ -272,12 +265,13 @@ async fn gather(
         count = waiting.recv_many(calls, BATCH) => count,
         () = sleep_until(deadline) => return true,
     };
-    let until_urgent = async {
-        while !calls.iter().any(|call| call.is_urgent)
-            && waiting.recv_many(calls, BATCH - calls.len()).await > 0
-        {}
-    };
-    let _ = timeout(LINGER, until_urgent).await;
+    let first_due = |calls: &[Call]| calls.iter().map(|call| call.due).min();
+    while let Some(due) = first_due(calls).filter(|&due| due > Instant::now()) {
+        let more = waiting.recv_many(calls, BATCH - calls.len());
+        if !matches!(timeout_at(due.into(), more).await, Ok(1..)) {
+            break;
+        }
+    }
     count > 0
 }
 

@@ -38,8 +38,9 @@ async fn launch(
     headers: HeaderMap,
 ) -> Result<Json<Launch>> {
     let named = launch::named_hosts(&*live_run(&app, &headers, id, |_| true).await?, id.task);
-    let facts =
-        app.control.look(move |it| it.launch_facts(id, &named).ok_or_else(|| gone(id))).await?;
+    // Not a look: the facts include the pool's latest revision, which may not be on disk yet.
+    let facts = app.control.call(move |control, _| control.launch_facts(id, &named)).await?;
+    let facts = facts.ok_or_else(|| gone(id))?;
     // The attempt may have run before, in the time that a restore has undone. Its agent has not
     // started it, so whatever is stored under its name is from then.
     if app.store.is_from_backup(id.run) {

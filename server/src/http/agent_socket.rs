@@ -1,6 +1,7 @@
 //! One agent's WebSocket, from its hello to its silence.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::State;
@@ -20,7 +21,6 @@ use super::{Routes, Shared, access};
 use crate::app::App;
 use crate::audit_log::Asked;
 use crate::blobs::Blob;
-use crate::control::shell::Haste;
 use crate::control::{Control, LinkId};
 use crate::error::{Refusal, Result};
 use crate::joining::Dialler;
@@ -29,6 +29,9 @@ use crate::secrets::hash;
 
 /// Thousands of agents each hold one of these, and their messages are small.
 const READ_BUFFER: usize = 4096;
+/// How long these may wait for a commit to share.
+const REPORT_PATIENCE: Duration = Duration::from_millis(10);
+const MEASUREMENT_PATIENCE: Duration = Duration::from_millis(50);
 
 pub fn routes() -> Routes {
     Routes::new().route(CONNECT_PATH, get(connect))
@@ -171,11 +174,12 @@ impl Connection {
             FromAgent::Report { attempts } => {
                 // Other work waits for these two. A short task's start then shares its end's commit.
                 let frees = |it: &AttemptReport| matches!(it.phase, Phase::Ready | Phase::Ended(_));
-                let haste = if attempts.iter().any(frees) { Haste::Now } else { Haste::Soon };
+                let patience =
+                    if attempts.iter().any(frees) { Duration::ZERO } else { REPORT_PATIENCE };
                 let reports = with_remains(&self.app, attempts).await?;
                 // If the commit fails, this connection is ended, and the next hello says it again.
                 let report = move |control: &mut Control, now| control.report(link, reports, now);
-                self.app.control.post(haste, report).await;
+                self.app.control.post(patience, report).await;
             }
             FromAgent::Offer { nodes } => {
                 self.app.control.call(move |control, now| control.offer(link, nodes, now)).await?;
@@ -184,7 +188,7 @@ impl Connection {
             FromAgent::Measured { nodes, attempts } => {
                 self.app
                     .control
-                    .post(Haste::Soon, move |control, now| {
+                    .post(MEASUREMENT_PATIENCE, move |control, now| {
                         control.measured(link, nodes, attempts, now)
                     })
                     .await;

@@ -66,7 +66,7 @@ fn logs_that_fill_the_servers_disk_wait_on_their_node_until_a_run_is_deleted() {
     let refused = http(&site, "POST /api/v1/folders", &[&token], &"x".repeat(8 << 20));
     assert_eq!(refused.status, 503);
     assert_contains(&refused.body, "the server's disk is full");
-    assert_eq!(site.query(&second).summary.status, Status::Running);
+    site.await_run(&second, "it to read as running", |run| run.summary.status == Status::Running);
 
     site.ok(&["delete", &first]);
     assert!(site.output(&second).lines().map(|line| line.parse::<u32>().unwrap()).eq(1..=130_000));
@@ -83,7 +83,10 @@ fn a_server_whose_disk_something_else_fills_acknowledges_nothing_and_loses_nothi
     assert_eq!(full.kind(), io::ErrorKind::StorageFull);
     drop(gate);
     let token = site.read("data/admin-token");
-    let text = "workflow: {name: late, tasks: [{name: t, image: debian, command: [echo]}]}";
+    // SQLite writes over its old log, so this is larger than that has room for.
+    let files = format!("[{{path: /tmp/large, contents: '{}'}}]", "\"".repeat(900_000));
+    let task = format!("{{name: t, image: debian, command: [echo], files: {files}}}");
+    let text = format!("workflow: {{name: late, tasks: [{task}]}}");
     let submit = || call(&site, &token, "POST /runs", &json!({ "text": text, "key": "once" }));
     assert_eq!(submit().status, 503);
     assert_contains(&site.ok(&["list"]).stdout, &id);

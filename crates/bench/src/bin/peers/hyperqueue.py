@@ -1,5 +1,6 @@
 """Runs HyperQueue's server and one worker, and answers each line of its input with one."""
 
+import os
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -27,15 +28,18 @@ def run(client: Client, sizes: list[int], no_op: str, clock: list[str]) -> str:
 
 
 def main(cores: str, no_op: str, *clock: str) -> None:
+    # The server prints a table of its own there.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     with LocalCluster(str(Path.cwd()), WorkerConfig(cores=int(cores))) as cluster:
         client = cluster.client()
         for line in sys.stdin:
             question, count = line.split()
             if question == "version":
-                print(version("hyperqueue"), flush=True)
+                print(version("hyperqueue"), file=answers, flush=True)
             else:
                 sizes = [1] * int(count) if question == "separate" else [int(count)]
-                print(run(client, sizes, no_op, list(clock)), flush=True)
+                print(run(client, sizes, no_op, list(clock)), file=answers, flush=True)
 
 
 main(*sys.argv[1:])
