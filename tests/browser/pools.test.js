@@ -13,7 +13,7 @@ signedIn("the form and the YAML edit one text, which keeps its comments through 
   await tab.click("New pool");
   await field(tab, "Name").fill("two words");
   await tab.click("Create the pool");
-  await tab.sees("dialog .notice", /letters, digits/);
+  await tab.sees("dialog .notice", /starts with a letter or digit/);
   await field(tab, "Name").fill("trial");
   await tab.click("Create the pool");
   await tab.sees(VERDICT, /No changes/);
