@@ -183,7 +183,12 @@ impl Reader<'_> {
 
 fn title(source: &Include) -> String {
     match source {
-        Include::File(path) => path.replace(char::is_control, " "),
+        Include::File(path) => {
+            const LONGEST: usize = 500;
+            let end = &path[path.ceil_char_boundary(path.len().saturating_sub(LONGEST))..];
+            let more = if end.len() < path.len() { "…" } else { "" };
+            format!("{more}{}", end.replace(char::is_control, " "))
+        }
         Include::Command(command) => format!("the output of {}", shown(command)),
     }
 }

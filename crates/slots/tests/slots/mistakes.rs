@@ -126,3 +126,11 @@ fn whatever_goes_past_a_limit_is_refused() {
     let vast = types(&["GPUs=1 : regexp(\"(a{999}){999}\", Id)"]);
     assert_eq!(codes(&lay_out(&machine("h"), &vast).diagnostics), "bad-pattern");
 }
+
+#[test]
+fn a_very_long_include_is_named_by_its_end() {
+    let text = format!("include : {}/last.conf", "é".repeat(3000));
+    let message = crate::lay_out(&crate::machine(""), &text).diagnostics.remove(0).message;
+    assert!(message.starts_with("cannot read …é") && message.len() < 600, "{message}");
+    assert!(message.ends_with("/last.conf: it does not exist"), "{message}");
+}
