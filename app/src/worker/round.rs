@@ -19,13 +19,8 @@ pub(super) async fn answer(worker: &Rc<Worker>) -> Option<()> {
         let venue = other_pools::venue(pool, &question);
         (question, venue, state.now)
     };
-    let source = Source {
-        name_hint: question.job.name.as_deref(),
-        overrides: &question.job.template_values(),
-        command: &question.job.command,
-        neighbours: &question.job.files,
-        ..Source::new(&question.job.text)
-    };
+    let values = question.job.template_values();
+    let source = question.job.source(&values);
     let outlook = outlook(worker, &question, &venue, source)?;
     let say = |suggestions, are_all| {
         worker.say(&Answer::Suggestions(Found { question: question.number, suggestions, are_all }));

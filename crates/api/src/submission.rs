@@ -47,18 +47,32 @@ pub struct Submission {
 impl Submission {
     /// Lends the job to `read` in the form that the validator takes.
     pub fn with_source<T>(&self, read: impl FnOnce(Source) -> T) -> T {
-        read(Source {
-            text: &self.text,
-            name_hint: self.name.as_deref(),
-            overrides: &Overrides { set_env: self.set_env.clone(), ..self.template_values() },
-            command: &self.command,
-            neighbours: &JobFiles { texts: &self.files, stored: &self.stored_files },
-        })
+        read(self.source(&Overrides { set_env: self.set_env.clone(), ..self.template_values() }))
+    }
+
+    /// For a caller that must keep that form, and so keeps the values too.
+    pub fn source<'a>(&'a self, overrides: &'a Overrides) -> Source<'a> {
+        let (name_hint, command) = (self.name.as_deref(), &self.command);
+        Source { text: &self.text, name_hint, overrides, command, neighbours: self }
     }
 
     pub fn template_values(&self) -> Overrides {
         let (set, set_string) = (self.set.clone(), self.set_string.clone());
         Overrides { set, set_string, ..Overrides::default() }
+    }
+
+    fn job_files(&self) -> JobFiles<'_> {
+        JobFiles { texts: &self.files, stored: &self.stored_files }
+    }
+}
+
+impl Neighbours for Submission {
+    fn read(&self, path: &str) -> Result<String, String> {
+        self.job_files().read(path)
+    }
+
+    fn exists(&self, path: &str) -> bool {
+        self.job_files().exists(path)
     }
 }
 
@@ -123,4 +137,20 @@ pub struct Previewed {
 pub struct UploadedFolder {
     /// For a submission's `folder`.
     pub id: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_local_path_may_start_with_a_dot() {
+        let task = "{name: t, image: i, command: [c], files: [{localpath: ./a.sh, path: /a}]}";
+        let job = Submission {
+            text: format!("workflow: {{name: w, tasks: [{task}]}}"),
+            files: [("a.sh".to_owned(), "true".to_owned())].into(),
+            ..Submission::default()
+        };
+        assert_eq!(slotwise_spec::check(&job.source(&job.template_values())).diagnostics, []);
+    }
 }
