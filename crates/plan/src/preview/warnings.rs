@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use slotwise_scheduler::Confinement;
+use slotwise_scheduler::{Confinement, Node};
 use slotwise_units::{Gather, MilliGpus, Priority, count};
 
 use super::pods::is_of_kubernetes;
@@ -58,21 +58,30 @@ fn shared_ports(trial: &Trial) -> Option<String> {
     ))
 }
 
+/// Of the job's nodes, or before it has any, of those that it could get.
 fn image_not_used(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {
-    let placements = tasks.iter().flat_map(|task| &task.placements);
-    let mut nodes: Vec<_> = placements.filter_map(|p| trial.scheduler.node(&p.node)).collect();
-    if nodes.is_empty() {
-        nodes.extend(trial.scheduler.nodes());
-    }
-    let bare = nodes.iter().filter(|record| !record.node.isolates_networks);
-    let bare = bare.map(|record| &record.node.name).distinct();
-    (!bare.is_empty()).then(|| {
+    let scheduler = trial.scheduler;
+    let is_bare = |node: &Node| !node.isolates_networks;
+    let warning = |place: &str| {
         format!(
-            "The image is not used on {}: tasks there run as processes, with the node's own \
-             programs.",
-            list(bare.iter())
+            "The image is not used {place}: tasks there run as processes, with the node's own \
+             programs."
         )
-    })
+    };
+    let placements = tasks.iter().flat_map(|task| &task.placements);
+    let placed = placements.filter_map(|placement| scheduler.node(&placement.node));
+    let mut nodes: Vec<_> = placed.map(|record| &*record.node).collect();
+    if nodes.is_empty() {
+        // Most pools are of one runtime, and need no trial of each node.
+        scheduler.nodes().find(|record| is_bare(&record.node))?;
+        if scheduler.nodes().all(|record| is_bare(&record.node)) {
+            return Some(warning("in this pool"));
+        }
+        let shapes = trial.run.request().tasks.iter().map(|task| &task.shape).distinct();
+        nodes.extend(shapes.into_iter().flat_map(|shape| scheduler.nodes_for(shape)));
+    }
+    let bare = nodes.into_iter().filter(|node| is_bare(node)).map(|node| &node.name).distinct();
+    (!bare.is_empty()).then(|| warning(&format!("on {}", list(bare.iter()))))
 }
 
 fn nodes_only(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {

@@ -187,6 +187,29 @@ fn a_node_without_containers_is_owned_up_to() {
 }
 
 #[test]
+fn a_job_with_no_place_is_warned_only_of_the_nodes_that_it_could_get() {
+    let closed = "pools: [{name: p, status: maintenance}]\n";
+    let docker = "nodes: [{name: docker, cpu: 16, memory: 8Gi}]";
+    for (nodes, cpu, place) in [
+        ("", 1, Some("in this pool")),
+        (docker, 1, Some("on four and two")),
+        (docker, 3, Some("on four")),
+        (docker, 8, None),
+    ] {
+        let mut pool = Pool::new(&format!("{closed}{nodes}"));
+        for bare in ["{name: two, cpu: 2, memory: 8Gi}", "{name: four, cpu: 4, memory: 8Gi}"] {
+            let abilities = Abilities { containers: false, private_paths: false };
+            let basis = NodeBasis::plain(crate::clean(read_machine(bare)).machine);
+            let node = PoolConfig::new("p".into()).node(&NodeBasis { abilities, ..basis });
+            pool.scheduler.apply(Event::NodeJoined(node), NOW);
+        }
+        let warnings = pool.preview(&task(&format!("cpu: {cpu}"), "")).warnings;
+        let said = warnings.first().and_then(|it| it.message.split(':').next());
+        assert_eq!(said, place.map(|place| format!("The image is not used {place}")).as_deref());
+    }
+}
+
+#[test]
 fn on_kubernetes_it_names_nodes_only_and_refuses_what_a_pod_cannot_be() {
     let mut pool = Pool::new("pools: [{name: default, gpu_sharing: true}]");
     let described = "{name: k, cpu: 4, memory: 8Gi, gpus: {count: 2, model: L4}}";
