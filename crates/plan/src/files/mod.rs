@@ -101,7 +101,7 @@ fn name<T: for<'a> From<&'a str>>(reader: &mut Reader, node: &Node) -> Option<T>
     if !is_plain || text.len() > MAX_NAME_LENGTH {
         let help = format!(
             "a name starts with a letter or digit, and has at most {MAX_NAME_LENGTH} letters \
-             from A to Z, digits, `-`, `_` and `.`"
+             from A to Z, digits, `.`, `-` and `_`"
         );
         return reader.refuse(node.mismatch("bad-name", "a name").with_help(help));
     }

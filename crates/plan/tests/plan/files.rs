@@ -99,6 +99,12 @@ fn a_pool_has_at_most_a_thousand_teams() {
 }
 
 #[test]
+fn the_rule_for_names_can_take_a_full_stop() {
+    let help = read_pool("name: two words").diagnostics.remove(0).help.unwrap();
+    assert!(help.ends_with("digits, `.`, `-` and `_`"), "{help}");
+}
+
+#[test]
 fn terms_have_no_team_and_no_variable() {
     let terms = serde_json::to_string(&clean(read_pools(POOL))[0].terms()).unwrap();
     assert!(terms.contains("/models") && !terms.contains("vision") && !terms.contains("DEBUG"));
