@@ -15,6 +15,6 @@ pub struct VolumeView {
     /// Where it is kept, in a pool without a shared file system.
     pub node: Option<NodeName>,
     pub last_run: RunId,
-    /// `None` while a run uses it, or if it never expires.
+    /// `None` while a run uses it.
     pub expires_at: Option<Timestamp>,
 }
