@@ -17,6 +17,14 @@ pub fn size(size: Bytes) -> String {
     if size < Bytes::gib(100) { size } else { whole }.to_string()
 }
 
+/// `1,000,002`
+pub fn thousands(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", thousands(number / 1000), number % 1000),
+    }
+}
+
 /// `$7.10`, or `7.10 credits` in a currency with no well-known sign.
 pub fn money(amount: Money, currency: &str) -> String {
     match currency {
@@ -93,6 +101,11 @@ mod tests {
         {
             assert_eq!(span(Seconds(seconds)), expected);
         }
+    }
+
+    #[test]
+    fn thousands_are_set_apart() {
+        assert_eq!([0, 999, 1000, 1_000_002].map(thousands), ["0", "999", "1,000", "1,000,002"]);
     }
 
     #[test]

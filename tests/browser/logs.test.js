@@ -78,7 +78,7 @@ signedIn("a million lines are followed, scrolled and searched with few of them d
   // New output is searched too, and does not move the view.
   hold.open();
   await tab.sees(".outcome", /^2 of 20$/);
-  await tab.sees(".extent", /^1000002 lines$/);
+  await tab.sees(".extent", /^1,000,002 lines$/);
   await shows((lines) => lines.includes("177777"));
   await tab.click("Previous match");
   await tab.click("Previous match");

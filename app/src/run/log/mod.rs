@@ -37,8 +37,8 @@ pub fn Log(watched: Watched, id: AttemptId, search: RwSignal<String>) -> impl In
     };
     let extent = move || {
         let held = held.read();
-        held.progress()
-            .or_else(|| (held.log.total > 0).then(|| words::count(held.log.total, "line")))
+        let lines = words::count(words::thousands(held.log.total), "line");
+        held.progress().or((held.log.total > 0).then_some(lines))
     };
     let file = watched.run.with_untracked(|run| {
         let name = watched.chosen.get_untracked().name(run).replace('#', "");

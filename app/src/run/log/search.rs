@@ -71,12 +71,16 @@ impl Search {
     pub fn outcome(self, with_current: bool) -> Option<String> {
         let found = self.found.read();
         let (count, more) = (found.all.lines.len(), if found.all.done { "" } else { "+" });
+        let figure = |number: usize| words::thousands(number as u64);
+        let total = format!("{}{more}", figure(count));
         Some(match count {
             _ if found.text.is_empty() => return None,
             0 if found.all.done => "No matches".to_owned(),
             0 => "Searching…".to_owned(),
-            _ if with_current => format!("{} of {count}{more}", count.min(self.current.get() + 1)),
-            _ => words::count(format!("{count}{more}"), "matching line"),
+            _ if with_current => {
+                format!("{} of {total}", figure(count.min(self.current.get() + 1)))
+            }
+            _ => words::count(total, "matching line"),
         })
     }
 }
