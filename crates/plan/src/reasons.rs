@@ -166,11 +166,7 @@ impl Subject<'_> {
                     (kind, format!("no {nodes}{with} has any free"))
                 } else if total >= needs {
                     let free = amount(*resource, *total);
-                    let verb = if matches!(resource, Resource::Gpus | Resource::Cpu) {
-                        "are"
-                    } else {
-                        "is"
-                    };
+                    let verb = if free.ends_with('s') { "are" } else { "is" };
                     let rest =
                         format!("{free} {verb} free, but at most {best} on one {nodes}{with}");
                     (ReasonKind::Fragmented, rest)

@@ -172,6 +172,23 @@ fn a_queued_run_is_explained_in_the_same_words() {
 }
 
 #[test]
+fn what_is_free_agrees_with_its_verb() {
+    let pool = Pool::new(
+        "pools: [{name: p, gpu_sharing: true}]
+nodes:
+- {name: a, cpu: 1, memory: 8Gi, gpus: {count: 1}}
+- {name: b, cpu: 1, memory: 8Gi, gpus: {count: 1}}
+running: [{node: a, cpu: 0.5, gpu: 0.6}, {node: b, cpu: 0.5, gpu: 0.6}]",
+    );
+    for (asked, free) in
+        [("cpu: 1", "1 CPU is free"), ("cpu: 0.1, gpu: 0.5", "0.8 of a GPU is free")]
+    {
+        let detail = pool.preview(&task(asked, "")).detail;
+        assert!(detail.contains(free), "{detail}");
+    }
+}
+
+#[test]
 fn a_node_without_containers_is_owned_up_to() {
     let mut pool = Pool::new("pools: []");
     let machine = crate::clean(read_machine("{name: box, cpu: 4, memory: 8Gi}")).machine;
