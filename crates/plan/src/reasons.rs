@@ -35,7 +35,11 @@ impl Subject<'_> {
             ),
             Obstacle::NoPlatform => no_match(
                 Some(Field::Platform),
-                format!("needs a node of {}; the pool has none{}", self.platforms(), self.hint()),
+                format!(
+                    "needs a node of {}; the pool has none{}",
+                    platforms(self.shape),
+                    self.hint()
+                ),
             ),
             Obstacle::NoModel { present } => self.no_model(present),
             Obstacle::AllExcluded => no_match(
@@ -131,7 +135,7 @@ impl Subject<'_> {
     fn no_model(self, present: &[String]) -> Worded {
         let place = match self.shape.platforms.as_slice() {
             [] => "the pool has".to_owned(),
-            _ => format!("the nodes of {} have", self.platforms()),
+            _ => format!("the nodes of {} have", platforms(self.shape)),
         };
         let models = if present.is_empty() { "no GPUs".to_owned() } else { list(present.iter()) };
         let (field, wanted) = match self.shape.gpu_models.first() {
@@ -243,16 +247,11 @@ impl Subject<'_> {
         }
     }
 
-    fn platforms(self) -> String {
-        let names: Vec<_> = self.shape.platforms.iter().map(|name| name.as_str()).collect();
-        names.join(" or ")
-    }
-
     /// Where room was sought, if that was not the whole pool.
     fn on_platforms(self) -> String {
         match self.shape.platforms.as_slice() {
             [] => String::new(),
-            _ => format!(" on {}", self.platforms()),
+            _ => format!(" on {}", platforms(self.shape)),
         }
     }
 
@@ -275,6 +274,10 @@ fn tied(tie: Option<Tie>) -> &'static str {
         Some(Tie::Topology) => ", placed as `topology` requires",
         Some(Tie::Network) => ", on one node, because its network cannot span nodes",
     }
+}
+
+pub(crate) fn platforms(shape: &Shape) -> String {
+    shape.platforms.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(" or ")
 }
 
 pub(crate) fn gpus(gpus: MilliGpus) -> String {

@@ -10,9 +10,9 @@ use slotwise_units::{
 };
 
 use super::{NextStart, QueueChange, Shift, Today};
-use crate::reasons::{amount, figure};
+use crate::reasons::{amount, figure, platforms};
 use crate::rules;
-use crate::words::{list, roughly};
+use crate::words::roughly;
 
 /// How many unlike runs are explained, each of which takes a look at every node.
 const MOST_EXPLAINED: usize = 300;
@@ -190,7 +190,7 @@ fn held_by(obstacle: &Obstacle, shape: &Shape) -> Outlook {
         Obstacle::OverQuota { needs, quota } => rules::over_quota(*needs, *quota).2,
         Obstacle::OverUserCap { needs, cap } => rules::over_user_cap(*needs, *cap).2,
         Obstacle::NoPlatform => {
-            format!("needs a node of {}; the pool has none", list(shape.platforms.iter()))
+            format!("needs a node of {}; the pool has none", platforms(shape))
         }
         Obstacle::TooLarge(Shortage::Resource { resource, needs, most, walled, .. }) => format!(
             "needs {}; the largest {} that it may use has {}",
@@ -203,4 +203,16 @@ fn held_by(obstacle: &Obstacle, shape: &Shape) -> Outlook {
         }
         _ => "does not fit on the nodes that it may use, even when they are idle".to_owned(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_of_any_of_its_platforms_would_do() {
+        let shape = Shape { platforms: vec!["a40".into(), "l4".into()], ..Shape::default() };
+        let start = NextStart::from(held_by(&Obstacle::NoPlatform, &shape));
+        assert_eq!(start.reason.unwrap(), "needs a node of a40 or l4; the pool has none");
+    }
 }
