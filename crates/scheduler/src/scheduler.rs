@@ -149,12 +149,6 @@ impl Scheduler {
         self.held_by_user.get(&user).copied().unwrap_or_default()
     }
 
-    /// The GPUs that a team's `HIGH` and `NORMAL` work has held on average, recent times counting
-    /// most.
-    pub fn recent_usage(&self, team: TeamId) -> MilliGpus {
-        self.usage.gpus(Account { team, borrowed: false })
-    }
-
     pub(crate) fn group_of(&self, attempt: AttemptId) -> Option<GroupKey> {
         Some(self.run(attempt.run)?.group_of(attempt.task)?.key())
     }

@@ -14,7 +14,8 @@ const PARTS: u64 = 1 << 24;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub at: Timestamp,
-    /// Sorted. An account whose average has faded to nothing is left out.
+    /// The GPUs that each account has held on average, recent times counting most. Sorted. One
+    /// whose average has faded to nothing is left out.
     pub averages: Vec<(Account, u64)>,
 }
 
@@ -26,12 +27,7 @@ pub struct Account {
 }
 
 impl Usage {
-    /// The GPUs that the account has held on average, recent times counting most.
-    pub fn gpus(&self, account: Account) -> MilliGpus {
-        MilliGpus((self.parts(account) + PARTS / 2) / PARTS)
-    }
-
-    pub(crate) fn parts(&self, account: Account) -> u64 {
+    fn parts(&self, account: Account) -> u64 {
         let found = self.averages.binary_search_by_key(&account, |(account, _)| *account);
         found.map_or(0, |at| self.averages[at].1)
     }

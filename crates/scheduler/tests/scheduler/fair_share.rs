@@ -51,7 +51,9 @@ fn usage_halves_in_a_half_life() {
     for (second, gpus) in [(1000, 4000), (2000, 2000), (2500, 1414)] {
         world.run_until(second);
         world.submit("1x0 team=2");
-        assert_eq!(world.scheduler.recent_usage(TeamId(1)), MilliGpus(gpus));
+        let (account, parts) = world.scheduler.snapshot().usage.averages[0];
+        // A thousandth of a GPU is 2^24 parts.
+        assert_eq!((account.team, (parts + (1 << 23)) >> 24), (TeamId(1), gpus));
     }
 }
 
