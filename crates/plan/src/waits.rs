@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use slotwise_scheduler::{Ahead, Basis, Forecast, Hindrance, Horizon, Run, Scheduler, Verdict};
+use slotwise_scheduler::{Basis, Forecast, Hindrance, Horizon, Run, Scheduler, Verdict};
 use slotwise_spec::Workflow;
 use slotwise_units::{GroupIndex, RunKey, Seconds, TaskIndex, Timestamp};
 
@@ -17,15 +17,7 @@ pub const FORECAST_STEPS: u32 = 200;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Wait {
     pub task: TaskIndex,
-    /// When the next of them starts, if that is known.
-    pub starts_in_s: Option<Seconds>,
-    /// What that time rests on.
-    pub basis: Option<Basis>,
-    /// The work before its run in the queue.
-    pub ahead: Ahead,
-    /// The one that binds comes first.
-    pub reasons: Vec<Reason>,
-    /// That reason and the start time, in one line with no capital or full stop.
+    /// The reason that binds and the start time, in one line with no capital or full stop.
     pub summary: String,
 }
 
@@ -42,14 +34,12 @@ pub fn waits(
     involve_groups(&mut holds, records, job);
     let hopeful = holds.iter().filter(|(_, hold)| hold.verdict == Verdict::Later);
     let forecast = scheduler.forecast(run, hopeful.map(|(&task, _)| task).collect(), now, steps);
-    let ahead = scheduler.ahead_of(run);
     let wait = |(task, Hold { reasons, .. })| {
         let starts_in_s = starts_in(&forecast, task, now);
         let reason = reasons.first().map(|reason: &Reason| reason.message.as_str());
         let start = starts_in_s.map(|span| format!("; expected to start within {}", roughly(span)));
         let summary = format!("{}{}", reason.unwrap_or_default(), start.unwrap_or_default());
-        let basis = forecast.starts.get(&task).map(|start| start.basis);
-        Wait { task, starts_in_s, basis, ahead: ahead.clone(), reasons, summary }
+        Wait { task, summary }
     };
     holds.into_iter().map(wait).collect()
 }

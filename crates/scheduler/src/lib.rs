@@ -21,6 +21,5 @@ pub use explain::Room;
 pub use forecast::{Basis, Forecast, Horizon, Start};
 pub use model::*;
 pub use obstacle::{Bar, Hindrance, Obstacle, Resource, Shortage, Tie, Verdict};
-pub use queue::Ahead;
 pub use run::{ReplicaView, Run};
 pub use scheduler::Scheduler;

@@ -1,7 +1,7 @@
 //! What previews say of eviction, topology and the work ahead.
 
 use slotwise_plan::*;
-use slotwise_scheduler::{Basis, Event, Report};
+use slotwise_scheduler::{Event, Report};
 use slotwise_units::{GroupIndex, Priority, Seconds};
 
 use crate::{NOW, Pool, job, workflow};
@@ -68,13 +68,12 @@ fn a_preview_says_who_evicts_and_who_can_be_evicted() {
 fn a_start_time_can_rest_on_earlier_runs() {
     let (mut pool, text) = (Pool::new(RACKS), group(3, ""));
     pool.submission.expected.insert(GroupIndex(0), Seconds::minutes(10));
-    let [running, first, second] = [(); 3].map(|()| pool.submit(&text));
+    let [running, _, second] = [(); 3].map(|()| pool.submit(&text));
     let attempts = pool.scheduler.run(running).unwrap().attempts();
     let reports = attempts.map(|a| Event::Attempt(a.id, Report::Running { since: NOW }));
     pool.scheduler.apply_all(reports.collect::<Vec<_>>(), NOW);
 
     check(&pool, &text, &["about 30m", "as long as its earlier runs did"]);
     let wait = waits(&pool.scheduler, second, &job(&text), NOW, FORECAST_STEPS).remove(0);
-    assert_eq!(wait.starts_in_s, Some(Seconds::minutes(20)));
-    assert_eq!((wait.basis, wait.ahead.first), (Some(Basis::EarlierRuns), vec![first]));
+    assert!(wait.summary.ends_with("expected to start within 20m"), "{}", wait.summary);
 }

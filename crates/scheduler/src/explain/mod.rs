@@ -113,7 +113,7 @@ impl<'a> Inquiry<'a> {
         findings.extend(self.used_up(demand, turn).map(|obstacle| (None, obstacle)));
         findings.extend(self.capacity(bid));
         if findings.is_empty() {
-            let ahead = self.ahead.get_or_init(|| self.scheduler.ahead_of(turn.key.run).groups);
+            let ahead = self.ahead.get_or_init(|| self.scheduler.groups_ahead_of(turn.key.run));
             findings.push((None, Obstacle::Reserved { ahead: *ahead }));
         }
         findings

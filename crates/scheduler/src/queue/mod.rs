@@ -21,7 +21,6 @@ pub(crate) use self::bid::{Bid, domain, part};
 use self::eviction::Evictor;
 pub(crate) use self::eviction::Victim;
 use self::hopes::Hope;
-pub use self::order::Ahead;
 pub(crate) use self::order::{Entry, Lane, Order, Pattern, Queue, Turn};
 use self::order::{Limit, Purpose};
 use self::promises::{Binding, Promises};

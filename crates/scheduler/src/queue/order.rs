@@ -10,9 +10,6 @@ use crate::model::{Account, Affinity, GroupKey, Shape};
 use crate::placement::Demand;
 use crate::{Run, Scheduler};
 
-/// How many of the runs ahead are named.
-const NAMED_AHEAD: usize = 5;
-
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Queue {
     patterns: BTreeMap<Arc<Pattern>, Arc<BTreeMap<Lane, Members>>>,
@@ -102,16 +99,6 @@ pub(crate) struct Turn {
     /// Its team's decayed usage against its quota.
     share: u64,
     pub key: GroupKey,
-}
-
-/// The work that is before a run in the queue.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Ahead {
-    pub groups: u32,
-    /// What those of them that have not started need in order to.
-    pub gpus: MilliGpus,
-    /// The first few runs, in order.
-    pub first: Vec<RunKey>,
 }
 
 impl Pattern {
@@ -283,37 +270,26 @@ impl Order {
 impl Scheduler {
     /// The groups that are ready and wait for room or quota, in the order in which they are served.
     pub fn waiting(&self) -> Vec<GroupKey> {
-        let order = Order::of(self);
-        let mut turns: Vec<_> = self.turns(&order).map(|(turn, _)| turn).collect();
+        let mut turns: Vec<_> = self.turns(&Order::of(self)).collect();
         turns.sort_unstable();
         turns.into_iter().map(|turn| turn.key).collect()
     }
 
-    /// Of the run's first group in the queue. Nothing, if it has none there.
-    pub fn ahead_of(&self, run: RunKey) -> Ahead {
-        let (order, mut ahead) = (Order::of(self), Ahead::default());
+    /// How many groups are before the run's first in the queue. None, if it has none there.
+    pub(crate) fn groups_ahead_of(&self, run: RunKey) -> u32 {
+        let order = Order::of(self);
         let own = self.run(run).into_iter().flat_map(|run| {
             run.groups().iter().filter_map(|state| Some((Lane::of(run, state.group)?, state.key())))
         });
-        let Some(own) = own.map(|(lane, key)| order.turn(lane, key)).min() else { return ahead };
-        let mut turns = Vec::new();
-        for (turn, pattern) in self.turns(&order).filter(|(turn, _)| *turn < own) {
-            ahead.groups += 1;
-            ahead.gpus += pattern.gpus().unwrap_or_default();
-            turns.push(turn);
-        }
-        turns.sort_unstable();
-        turns.dedup_by_key(|turn| turn.key.run);
-        ahead.first = turns.iter().take(NAMED_AHEAD).map(|turn| turn.key.run).collect();
-        ahead
+        let Some(own) = own.map(|(lane, key)| order.turn(lane, key)).min() else { return 0 };
+        self.turns(&order).filter(|turn| *turn < own).count() as u32
     }
 
     /// In no order.
-    fn turns<'a>(&'a self, order: &'a Order) -> impl Iterator<Item = (Turn, &'a Pattern)> {
-        self.queue.patterns().flat_map(move |(pattern, lanes)| {
-            lanes.iter().flat_map(move |(&lane, members)| {
-                members.all.keys().map(move |&key| (order.turn(lane, key), &**pattern))
-            })
+    fn turns(&self, order: &Order) -> impl Iterator<Item = Turn> {
+        let lanes = self.queue.patterns().flat_map(|(_, lanes)| lanes.iter());
+        lanes.flat_map(move |(&lane, members)| {
+            members.all.keys().map(move |&key| order.turn(lane, key))
         })
     }
 }

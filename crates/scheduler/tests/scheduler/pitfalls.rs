@@ -204,8 +204,6 @@ fn a_waiting_run_is_told_the_limit_that_binds_and_the_work_ahead() {
     let mut world = World::with_free("a=4");
     let runs = ["1x8", "1x6 LOW", "1x2", "1x5 HIGH"].map(|job| world.submit(job));
     assert_eq!(obstacle(&world, runs[2]), Obstacle::Reserved { ahead: 2 });
-    let ahead = Ahead { groups: 2, gpus: MilliGpus::whole(13), first: vec![runs[3], runs[0]] };
-    assert_eq!(world.scheduler.ahead_of(runs[2]), ahead);
 }
 
 #[test]
