@@ -39,7 +39,6 @@ impl<'a> Source<'a> {
 
 /// Values given beside the file.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(default)]
 pub struct Overrides {
     /// Template variables, read as a boolean or a number where they look like one.
@@ -69,7 +68,6 @@ impl Neighbours for BTreeMap<String, String> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema), schema(as = JobFormat))]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
     Workflow,
