@@ -10,8 +10,8 @@ use slotwise_scheduler::{
 use slotwise_spec::yaml::{Reader, quoted};
 use slotwise_spec::{self as spec, Delivery, InputSource, Task, Workflow};
 use slotwise_units::{
-    Arrange, Gather, GroupIndex, MilliGpus, NodeName, PlatformName, Priority, RunKey, Seconds,
-    TaskIndex, TeamId, UserId,
+    Arrange, Gather, GroupIndex, NodeName, PlatformName, Priority, RunKey, Seconds, TaskIndex,
+    TeamId, UserId,
 };
 
 use crate::words::list;
@@ -93,7 +93,7 @@ pub(crate) fn draft(job: &Workflow, terms: &Terms, submission: &Submission, key:
         let mut own = common.clone();
         let platforms = platforms(task, terms, &mut suggester, &mut own);
         let shape = Shape { platforms, ..shape(job, task, terms) };
-        if !terms.gpu_sharing && shape.gpus != MilliGpus::whole(shape.gpus.devices()) {
+        if !terms.gpu_sharing && !shape.gpus.is_whole() {
             let message = format!("asks for {} of a GPU; the pool does not share GPUs", shape.gpus);
             own.push(refusal(Field::Gpus, message));
         }

@@ -100,6 +100,16 @@ impl MilliGpus {
         Self::ONE.times(count)
     }
 
+    /// Zero is whole too.
+    pub const fn is_whole(self) -> bool {
+        self.0.is_multiple_of(Self::ONE.0)
+    }
+
+    /// A part of one GPU.
+    pub const fn is_share(self) -> bool {
+        0 < self.0 && self.0 < Self::ONE.0
+    }
+
     /// How many devices this amount touches: a fraction still needs one.
     pub const fn devices(self) -> u64 {
         self.0.div_ceil(Self::ONE.0)
@@ -166,6 +176,12 @@ mod tests {
         assert_eq!(MilliCpus(500).to_string(), "0.5");
         assert_eq!(MilliCpus::cores(100).to_string(), "100");
         assert_eq!(MilliGpus::ZERO.to_string(), "0");
+    }
+
+    #[test]
+    fn gpus_are_whole_or_a_share_or_neither() {
+        let kinds = [0, 999, 1000, 1500].map(MilliGpus).map(|it| (it.is_whole(), it.is_share()));
+        assert_eq!(kinds, [(true, false), (false, true), (true, false), (false, false)]);
     }
 
     #[test]

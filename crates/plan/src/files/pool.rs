@@ -135,7 +135,7 @@ fn limits(
 fn resources(r: &mut Reader, node: &Node, base: Amounts, gpu_sharing: bool) -> Option<Amounts> {
     let f = &r.fields(node, &tables::RESOURCES)?;
     let gpus = |r: &mut Reader, node: &Node| match r.gpus(node)? {
-        gpus if gpu_sharing || gpus == MilliGpus::whole(gpus.devices()) => Some(gpus),
+        gpus if gpu_sharing || gpus.is_whole() => Some(gpus),
         _ => r.refuse(node.mismatch("bad-number", "a whole number unless `gpu_sharing` is true")),
     };
     Some(Amounts {

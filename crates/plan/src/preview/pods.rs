@@ -1,7 +1,7 @@
 //! What is different where tasks run as Pods.
 
 use slotwise_scheduler::{Confinement, NodeRecord, Scheduler, Shape};
-use slotwise_units::{MilliGpus, NodeName};
+use slotwise_units::NodeName;
 
 use crate::request::Draft;
 use crate::{Field, Reason, ReasonKind, Terms};
@@ -21,7 +21,7 @@ pub(super) fn vet(scheduler: &Scheduler, terms: &Terms, mut draft: Draft) -> Dra
     }
     for (task, refusals) in draft.request.tasks.iter().zip(&mut draft.refusals) {
         let gpus = task.shape.gpus;
-        let is_share = terms.gpu_sharing && gpus != MilliGpus::whole(gpus.devices());
+        let is_share = terms.gpu_sharing && !gpus.is_whole();
         let (field, message) = match (is_share, terms.run_as_submitter) {
             (false, false) => continue,
             _ if !may_be_a_pod(scheduler, &task.shape) => continue,

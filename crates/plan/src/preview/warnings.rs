@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use slotwise_scheduler::{Confinement, Node};
-use slotwise_units::{Gather, MilliGpus, Priority, count};
+use slotwise_units::{Gather, Priority, count};
 
 use super::pods::is_of_kubernetes;
 use super::{Field, Overrun, TaskPreview, Trial, Warning, WarningKind};
@@ -93,8 +93,7 @@ fn nodes_only(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {
 }
 
 fn shared_gpu(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {
-    let is_share = |gpus: MilliGpus| !gpus.is_zero() && gpus < MilliGpus::ONE;
-    (trial.terms.gpu_sharing && tasks.iter().any(|task| is_share(task.resources.gpus))).then(|| {
+    (trial.terms.gpu_sharing && tasks.iter().any(|task| task.resources.gpus.is_share())).then(|| {
         "Tasks that share a GPU are not isolated from each other: any of them can use all of its \
          memory."
             .to_owned()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use slotwise_scheduler::{PoolStatus, RunRequest, Shape};
-use slotwise_units::{MilliGpus, RunKey, TeamId, TeamName, UserId};
+use slotwise_units::{RunKey, TeamId, TeamName, UserId};
 
 use super::Job;
 use crate::cluster::{UNLISTED, plain_request};
@@ -59,7 +59,7 @@ impl Intake {
         if job.team.as_ref().is_some_and(|team| !pool.admits(team)) {
             return Some("the pool does not list its team".to_owned());
         }
-        if !pool.gpu_sharing && job.shape.gpus != MilliGpus::whole(job.shape.gpus.devices()) {
+        if !pool.gpu_sharing && !job.shape.gpus.is_whole() {
             return Some("the pool does not share GPUs".to_owned());
         }
         let max = pool.max_time_limit.filter(|&max| job.limit > Some(max))?;

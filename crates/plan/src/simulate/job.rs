@@ -147,8 +147,7 @@ fn text<T: for<'a> From<&'a str>>(value: &Value) -> Option<T> {
 fn gpus(value: &Value) -> Option<MilliGpus> {
     let gpus = MilliGpus(thousandths(value)?);
     let is_lost = gpus.is_zero() && value.to_string().contains(|c| ('1'..='9').contains(&c));
-    let is_whole = gpus == MilliGpus::whole(gpus.devices());
-    (!is_lost && (is_whole || gpus < MilliGpus::ONE)).then_some(gpus)
+    (!is_lost && (gpus.is_whole() || gpus.is_share())).then_some(gpus)
 }
 
 /// To the nearest, because programs write such shares as `0.30000000000000004`.

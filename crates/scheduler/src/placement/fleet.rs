@@ -12,7 +12,7 @@ use slotwise_units::{MilliGpus, NodeName};
 
 use super::Site;
 use super::outlook::Outlook;
-use super::packing::{Berth, Figures, Need, Score, Tariff, Toll, is_share};
+use super::packing::{Berth, Figures, Need, Score, Tariff, Toll};
 use crate::host::Host;
 use crate::model::{Hardware, Mix};
 
@@ -133,7 +133,7 @@ impl Kind {
     /// The shelves whose berths have room for the need's GPUs.
     fn leads(&self, need: Need) -> impl Iterator<Item = Lead<'_>> {
         let tariff = Tariff::new(&self.outlook, need);
-        let least = if is_share(need.gpus) { need.gpus } else { MilliGpus::ONE };
+        let least = if need.gpus.is_share() { need.gpus } else { MilliGpus::ONE };
         let shelves = self.shelves.range((Berth::shared(least), 0)..);
         shelves.filter_map(move |((berth, bottleneck), shelf)| {
             let is_whole = !berth.is_shared();
@@ -153,7 +153,7 @@ fn entries(host: &Host) -> impl Iterator<Item = ((Berth, usize), Figures)> {
     let site = Site::current(host);
     let figures = Figures::of(&site);
     let shared = host.load.gpus.iter().map(|&used| MilliGpus::ONE.saturating_sub(used));
-    let berths = shared.filter(|&free| is_share(free)).map(Berth::shared);
+    let berths = shared.filter(|&free| free.is_share()).map(Berth::shared);
     let berths = berths.chain([Berth::whole(&site)]).filter(|_| host.takes_work());
     berths.map(move |berth| ((berth, figures.bottleneck()), figures))
 }

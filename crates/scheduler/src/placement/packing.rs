@@ -83,7 +83,7 @@ impl<'a> Need<'a> {
     /// The replicas that must be placed. Shares do not add up to GPUs, so one stands for them.
     pub fn all(classes: &[Class<'a>]) -> Self {
         let mut need = Self::one(classes[0].shape);
-        if classes.iter().all(|class| !is_share(class.shape.gpus)) {
+        if classes.iter().all(|class| !class.shape.gpus.is_share()) {
             for (resource, total) in totals(classes, |class| class.least.into()) {
                 match resource {
                     Resource::Gpus => need.gpus.0 = total,
@@ -95,10 +95,6 @@ impl<'a> Need<'a> {
         }
         need
     }
-}
-
-pub(super) fn is_share(gpus: MilliGpus) -> bool {
-    !gpus.is_zero() && gpus < MilliGpus::ONE
 }
 
 impl Figures {
@@ -161,7 +157,7 @@ impl<'a> Tariff<'a> {
 
     pub fn at(&self, berth: &Berth) -> Toll {
         let Self { outlook, gpus, base: mut toll } = *self;
-        if is_share(gpus) {
+        if gpus.is_share() {
             let left = berth.free.saturating_sub(gpus);
             toll.taken[0] = outlook.of_gpu(berth.free) - outlook.of_gpu(left);
             toll.price += if berth.is_shared() { 0 } else { SHARING_PRICE };
@@ -212,6 +208,6 @@ pub(super) fn score(site: &Site, need: Need) -> Score {
         let stays = site.vacancies().nth(opening.slot).is_some_and(|free| free.holds(shape));
         appraisal.score(opening.free, !stays)
     };
-    let best = is_share(need.gpus).then(|| site.openings(shape).map(of_share).min()).flatten();
+    let best = need.gpus.is_share().then(|| site.openings(shape).map(of_share).min()).flatten();
     best.unwrap_or_else(|| appraisal.score(MilliGpus::ONE, !fits_one_slot(site, shape)))
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use slotwise_units::{Arrange, Bytes, MilliCpus, MilliGpus};
 
 use super::links::{Bond, best_joined};
-use super::packing::{Appraisal, Need, Score, is_share};
+use super::packing::{Appraisal, Need, Score};
 use super::site::{Opening, Site, Vacancy};
 use crate::model::{GpuShare, Placement, Shape, SlotShare};
 
@@ -24,7 +24,7 @@ struct Offer<'a> {
 
 /// The site must have [room](Site::room) for the shape.
 pub(super) fn seat(site: &Site, shape: &Shape) -> Placement {
-    let appraisal = is_share(shape.gpus).then(|| Appraisal::new(site, Need::one(shape)));
+    let appraisal = shape.gpus.is_share().then(|| Appraisal::new(site, Need::one(shape)));
     let merit = |gpu: &Opening| (appraisal.as_ref().map(|a| a.score(gpu.free, false)), gpu.free);
     let offers = offers(site, shape, merit);
     let (chosen, gpus) = best_slot(&offers, shape, merit).unwrap_or_else(|| {
@@ -100,7 +100,7 @@ fn suffice(offers: &[&Offer], shape: &Shape) -> bool {
 /// The GPUs to take of these slots.
 fn pick<'a>(offers: &[&Offer<'a>], shape: &Shape) -> (Vec<Opening<'a>>, Bond) {
     let mut open: Vec<_> = offers.iter().flat_map(|offer| &offer.gpus).copied().collect();
-    if let Some(&best) = open.first().filter(|_| is_share(shape.gpus)) {
+    if let Some(&best) = open.first().filter(|_| shape.gpus.is_share()) {
         open.retain(|opening| opening.free == best.free);
     }
     let gpus: Vec<_> = open.iter().map(|opening| opening.gpu).collect();

@@ -117,7 +117,7 @@ impl Reader {
     /// A whole number, or a share of one GPU. Zero passes.
     pub fn gpus(&mut self, node: &Node) -> Option<MilliGpus> {
         let gpus = MilliGpus(self.scaled(node, 3, "a number of GPUs, such as `1` or `0.5`")?);
-        if gpus > MilliGpus::ONE && gpus != MilliGpus::whole(gpus.devices()) {
+        if gpus > MilliGpus::ONE && !gpus.is_whole() {
             let fix = Fix::write(Grade::NeedsReview, node.span, &gpus.devices().to_string());
             let problem = node.mismatch("bad-number", "a whole number, or a share of one GPU");
             return self.refuse(problem.with_fix(fix));
