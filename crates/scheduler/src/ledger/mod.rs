@@ -10,13 +10,13 @@ mod lease;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use slotwise_units::{AttemptId, Gather, NodeName, PlatformName};
+use slotwise_units::{AttemptId, NodeName};
 
 pub(crate) use self::free::{Amounts, Free};
 pub(crate) use self::lease::{Layer, Lease, NEVER, Tenure, end_of};
 use crate::Scheduler;
 use crate::host::Host;
-use crate::model::{Node, Shape, model_matches};
+use crate::model::{Hardware, Shape};
 use crate::placement::Site;
 use crate::shared_map::SharedMap;
 
@@ -45,28 +45,17 @@ pub(crate) struct Page {
 /// What a shape may insist on, whatever is free.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Kind {
-    platform: Option<PlatformName>,
-    models: BTreeSet<String>,
+    hardware: Arc<Hardware>,
     private_paths: bool,
 }
 
 impl Kind {
-    fn of(node: &Node) -> Self {
-        Self {
-            platform: node.platform.clone(),
-            models: node.gpus().map(|gpu| gpu.model.clone()).gather(),
-            private_paths: node.private_paths,
-        }
+    fn of(host: &Host) -> Self {
+        Self { hardware: host.hardware.clone(), private_paths: host.record.node.private_paths }
     }
 
     fn suits(&self, shape: &Shape) -> bool {
-        let has = |wanted: &String| self.models.iter().any(|model| model_matches(model, wanted));
-        let listed = |own| shape.platforms.contains(own);
-        (self.private_paths || !shape.private_paths)
-            && (shape.platforms.is_empty() || self.platform.as_ref().is_some_and(listed))
-            && (shape.gpus.is_zero()
-                || shape.gpu_models.is_empty()
-                || shape.gpu_models.iter().any(has))
+        (self.private_paths || !shape.private_paths) && self.hardware.suits(shape)
     }
 }
 
@@ -138,7 +127,7 @@ impl Ledger {
     /// For a node that is not in the ledger. `leases` are in the order of their attempts.
     pub fn add_node(&mut self, host: &Host, leases: Vec<Lease>) {
         let node = &host.record.node;
-        let kind = self.shelves.entry(Arc::new(Kind::of(node)));
+        let kind = self.shelves.entry(Arc::new(Kind::of(host)));
         let idle = Free::of(&Site::idle(node));
         let page =
             Page { name: node.name.clone(), kind: kind.key().clone(), free: [idle; _], leases };
