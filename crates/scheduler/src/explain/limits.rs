@@ -21,7 +21,7 @@ impl Inquiry<'_> {
             let finding = (class, Obstacle::Barred(bar));
             findings.extend((!findings.contains(&finding)).then_some(finding));
         }
-        if let Some(quota) = self.scheduler.quota_of(self.run).filter(|&quota| needs > quota) {
+        if let Some(quota) = self.binding_quota().filter(|&quota| needs > quota) {
             findings.push((None, Obstacle::OverQuota { needs, quota }));
         }
         if let Some(cap) = request.capped_user().and(policy.user_cap).filter(|&cap| needs > cap) {
@@ -32,16 +32,20 @@ impl Inquiry<'_> {
 
     /// What holds until other work of the same user or team ends.
     pub(super) fn used_up(&self, demand: &Demand, turn: Turn) -> impl Iterator<Item = Obstacle> {
-        let quota = self.scheduler.quota_of(self.run);
+        let quota = self.binding_quota();
         let of_team = quota.and_then(|quota| self.quota(demand, turn, quota));
         self.user_cap(self.run, demand.gpus()).into_iter().chain(of_team)
     }
 
     /// As [`Self::used_up`], for a group that has no turn yet.
     pub(super) fn in_use(&self, demand: &Demand) -> impl Iterator<Item = Obstacle> {
-        let of_team =
-            self.scheduler.quota_of(self.run).and_then(|it| self.quota_in_use(demand, it));
+        let of_team = self.binding_quota().and_then(|it| self.quota_in_use(demand, it));
         self.user_cap(self.run, demand.gpus()).into_iter().chain(of_team)
+    }
+
+    /// `LOW` work borrows what is idle, and has none.
+    fn binding_quota(&self) -> Option<MilliGpus> {
+        self.scheduler.policy().quota(self.run.request().team).filter(|_| !self.run.borrows())
     }
 
     fn quota_in_use(&self, demand: &Demand, quota: MilliGpus) -> Option<Obstacle> {

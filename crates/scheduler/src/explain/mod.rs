@@ -92,7 +92,10 @@ impl<'a> Inquiry<'a> {
     }
 
     fn online(&self) -> &[Site<'a>] {
-        self.online.get_or_init(|| self.scheduler.online_sites())
+        self.online.get_or_init(|| {
+            let hosts = self.scheduler.hosts.values().filter(|host| host.takes_work());
+            hosts.map(|host| Site::current(host)).collect()
+        })
     }
 
     fn idle(&self) -> &(Vec<Site<'a>>, Vec<Site<'a>>) {

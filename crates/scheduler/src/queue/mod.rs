@@ -1,6 +1,7 @@
 //! Goes through the waiting groups in order, and decides which start and what makes way for them.
 
 mod bid;
+mod claims;
 mod eviction;
 mod hopes;
 mod order;
@@ -15,21 +16,20 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 
-use slotwise_units::{Gather, MilliGpus, TaskIndex, TeamId, Timestamp, UserId};
+use slotwise_units::{MilliGpus, TaskIndex, TeamId, Timestamp, UserId};
 
 pub(crate) use self::bid::{Bid, domain, part};
-use self::eviction::Evictor;
 pub(crate) use self::eviction::Victim;
 use self::hopes::Hope;
 pub(crate) use self::order::{Entry, Lane, Order, Pattern, Queue, Turn};
 use self::order::{Limit, Purpose};
-use self::promises::{Binding, Promises};
+use self::promises::Promises;
 pub(crate) use self::spares::Spares;
 use self::timeline::Timeline;
+use crate::Scheduler;
 use crate::ledger::{Layer, end_of};
 use crate::model::{GroupKey, Placement};
-use crate::placement::{Gang, Site};
-use crate::{Run, Scheduler};
+use crate::placement::Gang;
 
 /// Hopes fade as a round goes on. A sweep of all lanes or patterns costs about as much as trying
 /// one in this many, so that is how long it is put off.
@@ -277,110 +277,9 @@ impl Round {
         self.start(bid)
     }
 
-    /// Nothing is evicted for a group that will fit once what is stopping has stopped.
-    fn evict(&mut self, bid: &Bid) -> Option<Decision> {
-        let from = self.now + bid.scheduler.policy().preemption_grace;
-        let binding = self.promises.binding(self.end(bid, from), false);
-        if !self.promises.may_fit(bid, (Layer::Firm, binding)) {
-            return None;
-        }
-        let bid = &bid.clone().without_extras();
-        if self.promises.fits(bid, (Layer::Soon, binding)) {
-            return None;
-        }
-        let found = Evictor { bid, promises: &self.promises, binding, now: self.now }.smallest()?;
-        if found.victims.is_empty() {
-            return None;
-        }
-        self.promises.forget_room();
-        self.claim(bid, &found.gang.seats);
-        Some(Decision::Claim(found.gang.seats, found.victims))
-    }
-
-    /// Gives the claim up if its nodes no longer promise the room.
-    fn keep_claim(&mut self, bid: Bid) -> Option<Decision> {
-        let bid = &bid.without_extras();
-        let view = (Layer::Soon, Binding::default());
-        let names = bid.claim().iter().map(|(_, place)| &place.node).distinct();
-        let sites =
-            names.into_iter().filter_map(|name| self.promises.site_in(bid.scheduler, name, view));
-        if bid.place(&sites.collect::<Vec<_>>()).is_err() {
-            return Some(Decision::Claim(Vec::new(), Vec::new()));
-        }
-        self.claim(bid, bid.claim());
-        None
-    }
-
-    fn claim(&mut self, bid: &Bid, seats: &Seats) {
-        self.promises.claim(bid, seats, self.now + bid.scheduler.policy().preemption_grace);
-        *self.claimed.entry(bid.run.request().team).or_default() += bid.demand.gpus();
-        if let Some(user) = bid.run.request().capped_user() {
-            *self.claimed_by_user.entry(user).or_default() += bid.demand.gpus();
-        }
-    }
-
-    /// So that the claimant itself can use the room and the quota.
-    fn lift_claim(&mut self, bid: &Bid) {
-        self.promises.lift_claim(bid);
-        let request = bid.run.request();
-        let of_user = request.capped_user().and_then(|user| self.claimed_by_user.get_mut(&user));
-        for claimed in self.claimed.get_mut(&request.team).into_iter().chain(of_user) {
-            *claimed = claimed.saturating_sub(bid.demand.gpus());
-        }
-    }
-
-    fn reserve(&mut self, bid: &Bid, head: Head) {
-        let layer = if bid.run.borrows() { Layer::Soon } else { Layer::Firm };
-        if !self.could_fit(bid, head) {
-            return;
-        }
-        // A reservation only keeps later work out, and in a full pool there is mostly none to keep out.
-        self.is_hopeless = !self.has_hope(bid.scheduler, head);
-        if !self.is_hopeless {
-            let timeline = self.timelines[layer as usize]
-                .get_or_insert_with(|| self.spares.take(&bid.scheduler.ledger, layer, self.now));
-            self.findings[head.pattern].could_fit = Some(timeline.reserve(bid, &mut self.promises));
-        }
-    }
-
-    fn could_fit(&mut self, bid: &Bid, head: Head) -> bool {
-        let Findings { pattern, could_fit, .. } = &mut self.findings[head.pattern];
-        *could_fit.get_or_insert_with(|| self.spares.fits(pattern, || bid.could_fit()))
-    }
-
-    fn may_reserve(&self, head: Head) -> bool {
-        let Findings { pattern, could_fit, .. } = &self.findings[head.pattern];
-        self.promises.can_reserve() && pattern.gpus().is_some() && *could_fit != Some(false)
-    }
-
-    fn has_any_behind(&self, scheduler: &Scheduler, head: Head) -> bool {
-        let pattern = &self.findings[head.pattern].pattern;
-        !self.heads.is_empty()
-            || scheduler.queue.behind(pattern, head.lane, head.turn.key).next().is_some()
-    }
-
     /// When the group's time limit falls, if it has not started and does so at `start`.
     fn end(&self, bid: &Bid, start: Timestamp) -> Timestamp {
         let (request, state, _) = bid.run.group(bid.demand.key.group);
         end_of(state.started_at.unwrap_or(start), request.time_limit)
-    }
-}
-
-impl Bid<'_> {
-    /// Whether waiting can help: whether it would fit if the nodes that take work were idle.
-    pub fn could_fit(&self) -> bool {
-        Promises::default().fits(&self.clone().without_extras(), (Layer::Idle, Binding::default()))
-    }
-}
-
-impl Scheduler {
-    pub(crate) fn online_sites(&self) -> Vec<Site<'_>> {
-        let hosts = self.hosts.values().filter(|host| host.takes_work());
-        hosts.map(|host| Site::current(host)).collect()
-    }
-
-    /// The quota that binds a run. `LOW` work borrows what is idle, and has none.
-    pub(crate) fn quota_of(&self, run: &Run) -> Option<MilliGpus> {
-        self.policy().quota(run.request().team).filter(|_| !run.borrows())
     }
 }

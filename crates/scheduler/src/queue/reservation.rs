@@ -8,10 +8,11 @@ use std::collections::BTreeMap;
 use slotwise_units::{Arrange, Gather, NodeName, Timestamp};
 
 use super::bid::Bid;
-use super::promises::Promises;
+use super::promises::{Binding, Promises};
 use super::timeline::Timeline;
+use super::{Findings, Head, Round};
 use crate::Scheduler;
-use crate::ledger::{Lease, NEVER};
+use crate::ledger::{Layer, Lease, NEVER};
 use crate::placement::{Gang, Site};
 
 /// A node as it will be once the first `ended` of its leases have.
@@ -22,9 +23,48 @@ struct Prospect<'a> {
     rooms: Vec<u64>,
 }
 
+impl Round {
+    pub(super) fn reserve(&mut self, bid: &Bid, head: Head) {
+        let layer = if bid.run.borrows() { Layer::Soon } else { Layer::Firm };
+        if !self.could_fit(bid, head) {
+            return;
+        }
+        // A reservation only keeps later work out, and in a full pool there is mostly none to keep out.
+        self.is_hopeless = !self.has_hope(bid.scheduler, head);
+        if !self.is_hopeless {
+            let timeline = self.timelines[layer as usize]
+                .get_or_insert_with(|| self.spares.take(&bid.scheduler.ledger, layer, self.now));
+            self.findings[head.pattern].could_fit = Some(timeline.reserve(bid, &mut self.promises));
+        }
+    }
+
+    pub(super) fn could_fit(&mut self, bid: &Bid, head: Head) -> bool {
+        let Findings { pattern, could_fit, .. } = &mut self.findings[head.pattern];
+        *could_fit.get_or_insert_with(|| self.spares.fits(pattern, || bid.could_fit()))
+    }
+
+    pub(super) fn may_reserve(&self, head: Head) -> bool {
+        let Findings { pattern, could_fit, .. } = &self.findings[head.pattern];
+        self.promises.can_reserve() && pattern.gpus().is_some() && *could_fit != Some(false)
+    }
+
+    pub(super) fn has_any_behind(&self, scheduler: &Scheduler, head: Head) -> bool {
+        let pattern = &self.findings[head.pattern].pattern;
+        !self.heads.is_empty()
+            || scheduler.queue.behind(pattern, head.lane, head.turn.key).next().is_some()
+    }
+}
+
+impl Bid<'_> {
+    /// Whether waiting can help: whether it would fit if the nodes that take work were idle.
+    pub fn could_fit(&self) -> bool {
+        Promises::default().fits(&self.clone().without_extras(), (Layer::Idle, Binding::default()))
+    }
+}
+
 impl Timeline {
     /// Says whether it did: there is nothing to keep for a group that waiting cannot help.
-    pub fn reserve(&self, bid: &Bid, promises: &mut Promises) -> bool {
+    fn reserve(&self, bid: &Bid, promises: &mut Promises) -> bool {
         let Some((from, gang)) = self.soonest(bid, promises) else { return false };
         // Where the time is unknown, whatever of its places comes free must stay free.
         let has_ended = |lease: &&Lease| from != NEVER && lease.end(self.now()) <= from;
