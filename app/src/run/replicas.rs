@@ -132,8 +132,7 @@ fn row(run: &RunView, choice: Choice, watched: Watched) -> impl IntoView + use<>
     let reasons = reasons.into_iter().flatten().filter(|text| text != "canceled");
     let reasons = reasons.map(|text| view! { <p class="fine why"><Prose text /></p> });
     let node = attempt.map(|attempt| {
-        let href =
-            format!("/nodes/{}", leptos_router::location::Url::escape(attempt.node.as_str()));
+        let href = crate::node::url(&attempt.node);
         view! {
             <span class="row">
                 <a href=href>{attempt.node.to_string()}</a>

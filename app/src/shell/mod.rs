@@ -46,9 +46,7 @@ fn choices(run: &RunView, chosen: Option<AttemptId>) -> Vec<(AttemptId, String)>
 
 fn page(first: RunView) -> AnyView {
     let (id, user) = (first.summary.id.clone(), expect_context::<User>());
-    let is_own_team =
-        |team: &slotwise_api::Membership| team.name == first.summary.team && user.acts_for(team.id);
-    let allowed = user.admin || user.teams.iter().any(is_own_team);
+    let allowed = run::may_control(&user, &first.summary.team);
     let (title, events) = (format!("Shell in {id}"), paths::run_events(&id));
     browser::title(move || title.clone());
 
