@@ -4,14 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use sqlx::SqlitePool;
+use rusqlite::Connection;
+
+use super::Result;
+use super::sqlite::Sqlite;
 
 /// How long writes gather. Longer would save work, but hold up the disk for longer at a time.
 const PAUSE: Duration = Duration::from_millis(500);
 /// Each round copies what was written during the one before, and so is shorter.
 const ROUNDS: usize = 3;
 /// The pages at which SQLite does it by itself, in the commit that gets there.
-pub const BACKSTOP: &str = "25000";
+pub const BACKSTOP: u32 = 25_000;
 
 #[derive(Clone, Default)]
 pub struct Checkpoints {
@@ -19,20 +22,24 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub fn plan(&self, readers: &SqlitePool, writer: &SqlitePool) {
+    pub fn plan(&self, sqlite: &Arc<Sqlite>) {
         if self.is_planned.swap(true, Ordering::Relaxed) {
             return;
         }
-        let (is_planned, readers, writer) =
-            (self.is_planned.clone(), readers.clone(), writer.clone());
+        let (is_planned, sqlite) = (self.is_planned.clone(), sqlite.clone());
         tokio::spawn(async move {
             tokio::time::sleep(PAUSE).await;
-            // The log starts again only if all of it is copied, so the last round keeps commits out.
-            for pool in std::iter::repeat_n(&readers, ROUNDS).chain([&writer]) {
-                // Nothing is lost if it fails, and a disk that fails will fail the next commit too.
-                let _ = sqlx::query("PRAGMA wal_checkpoint(PASSIVE)").execute(pool).await;
+            // Nothing is lost if one fails, and a disk that fails will fail the next commit too.
+            for _ in 0..ROUNDS {
+                let _ = sqlite.read(copy).await;
             }
+            // The log starts again only if all of it is copied, so the last round keeps commits out.
+            let _ = sqlite.write(|writer| copy(writer)).await;
             is_planned.store(false, Ordering::Relaxed);
         });
     }
+}
+
+fn copy(connection: &Connection) -> Result<()> {
+    Ok(connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
 }

@@ -8,10 +8,10 @@ use slotwise_api::agent::ClusterId;
 use slotwise_units::RunKey;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{Connection, PgConnection, PgPool, SqlStr};
 use tokio::time::{sleep, timeout};
 
+use super::sqlite::{self, Sqlite};
 use super::{Connections, Error, Lease, MIGRATIONS, Result, Statement, Store, sql};
 use crate::term::Term;
 use crate::{clock, secrets};
@@ -51,17 +51,7 @@ impl Address {
                 if is_newer(file).await {
                     return Err(Error::Newer);
                 }
-                let options = sqlite_options(file);
-                // A file does not hang up, so a connection needs no test before each use.
-                let pool = |size| {
-                    SqlitePoolOptions::new().max_connections(size).test_before_acquire(false)
-                };
-                // The writer keeps the pages of the indexes at hand, and each insert for several sizes.
-                let roomy =
-                    options.clone().pragma("cache_size", "-32768").statement_cache_capacity(256);
-                let roomy = roomy.pragma("wal_autocheckpoint", super::checkpoints::BACKSTOP);
-                let writer = pool(1).connect_with(roomy).await?;
-                Ok(Connections::Sqlite { readers: pool(4).connect_lazy_with(options), writer })
+                Ok(Connections::Sqlite(Sqlite::open(file).await?))
             }
             Self::Postgres(options) => {
                 // A pool would try for half a minute, and then not say why it failed.
@@ -74,19 +64,9 @@ impl Address {
     }
 }
 
-fn sqlite_options(file: &Path) -> SqliteConnectOptions {
-    SqliteConnectOptions::new()
-        .filename(file)
-        .create_if_missing(true)
-        .journal_mode(SqliteJournalMode::Wal)
-        .synchronous(SqliteSynchronous::Full)
-}
-
 /// Asked without the right to write: a writer that closes moves the write-ahead log into the file.
 async fn is_newer(file: &Path) -> bool {
-    let options = SqliteConnectOptions::new().filename(file).read_only(true);
-    let readers = SqlitePoolOptions::new().connect_lazy_with(options);
-    let connections = Connections::Sqlite { writer: readers.clone(), readers };
+    let connections = Connections::Sqlite(Sqlite::read_only(file));
     let schema = connections.schema().await;
     connections.close().await;
     matches!(schema, Err(Error::Newer))
@@ -105,7 +85,7 @@ impl Database {
         if connections.schema().await? < STANDBY_SCHEMA {
             let (migrator, target) = (migrator(), STANDBY_SCHEMA as i64);
             migrated(match &connections {
-                Connections::Sqlite { writer, .. } => migrator.run_to(target, writer).await,
+                Connections::Sqlite(sqlite) => migrator.run_to(target, &sqlite.pool).await,
                 Connections::Postgres(pool) => migrator.run_to(target, pool).await,
             })?;
         }
@@ -166,7 +146,7 @@ impl Database {
             };
         }
         match &self.connections {
-            Connections::Sqlite { writer, .. } => take_over_on!(writer).await?,
+            Connections::Sqlite(sqlite) => take_over_on!(&sqlite.pool).await?,
             Connections::Postgres(pool) => {
                 let mut connection = pool.acquire().await?;
                 let backend = sqlx::query_scalar("SELECT pg_backend_pid()");
@@ -229,7 +209,7 @@ impl Connections {
     /// The number of the last migration applied, or zero.
     pub(super) async fn schema(&self) -> Result<u64> {
         let exists = sql(match self {
-            Self::Sqlite { .. } => "SELECT 1 FROM sqlite_master WHERE name = '_sqlx_migrations'",
+            Self::Sqlite(_) => "SELECT 1 FROM sqlite_master WHERE name = '_sqlx_migrations'",
             Self::Postgres(_) => "SELECT 1 WHERE to_regclass('_sqlx_migrations') IS NOT NULL",
         });
         if self.rows(exists).await?.is_empty() {
@@ -247,7 +227,7 @@ impl Connections {
     /// Outside any transaction, and so unfenced: only for what a standby may write.
     async fn execute(&self, statement: Statement) -> Result<()> {
         match self {
-            Self::Sqlite { writer, .. } => _ = statement.into_query().execute(writer).await?,
+            Self::Sqlite(it) => _ = it.write(move |to| sqlite::execute(to, &statement)).await?,
             Self::Postgres(pool) => _ = statement.into_query().execute(pool).await?,
         }
         Ok(())
@@ -255,10 +235,7 @@ impl Connections {
 
     pub(super) async fn close(&self) {
         match self {
-            Self::Sqlite { readers, writer } => {
-                readers.close().await;
-                writer.close().await;
-            }
+            Self::Sqlite(sqlite) => sqlite.close().await,
             Self::Postgres(pool) => pool.close().await,
         }
     }

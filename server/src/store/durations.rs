@@ -14,16 +14,17 @@ type Durations = BTreeMap<RunKey, Vec<(String, Seconds)>>;
 impl Store {
     pub async fn job_history(&self, team: TeamId, name: &str) -> Result<History> {
         let latest = |query| sql(query).bind(&team).text(name).bind(&RUNS_REMEMBERED);
+        // With a bare value for its limit, SQLite would prepare a query again each time.
         let kept = latest(
             "SELECT runs.run_key, group_names
              FROM runs JOIN run_specs ON run_specs.run_key = runs.run_key
              WHERE team_id = $1 AND name = $2 AND status = 'COMPLETED'
-             ORDER BY runs.run_key DESC LIMIT $3",
+             ORDER BY runs.run_key DESC LIMIT $3 + 0",
         );
         let deleted = latest(
             "SELECT run_key, durations FROM deleted_runs
              WHERE team_id = $1 AND name = $2 AND durations IS NOT NULL
-             ORDER BY run_key DESC LIMIT $3",
+             ORDER BY run_key DESC LIMIT $3 + 0",
         );
         let mut runs = self.durations(kept).await?;
         runs.extend(

@@ -80,9 +80,7 @@ impl Store {
         .json(job);
         let keep = |id: &String| retention::of_template(team, &version.name, version.version, id);
         match self.transact([insert].into_iter().chain(folders.iter().map(keep)).collect()).await {
-            Err(super::Error::Database(sqlx::Error::Database(it))) if it.is_unique_violation() => {
-                Ok(false)
-            }
+            Err(error) if error.is_unique_violation() => Ok(false),
             added => added.map(|_| true),
         }
     }

@@ -23,6 +23,7 @@ mod rows;
 mod run_list;
 mod runs;
 mod sql;
+mod sqlite;
 mod teams;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ mod tokens;
 mod uses;
 mod webhooks;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use backup::{Backup, BackupError, Contents, back_up};
@@ -43,8 +45,9 @@ pub use retention::{DueRun, Removals};
 pub use runs::{RunHead, StoredAttempt, StoredRun};
 use slotwise_api::agent::ClusterId;
 use sql::{Row, Statement, sql};
+use sqlite::Sqlite;
+use sqlx::PgPool;
 use sqlx::migrate::MigrateError;
-use sqlx::{PgPool, SqlitePool};
 pub use tokens::{Token, TokenKind};
 use tokio::time::timeout;
 pub use webhooks::{Webhook, WebhookMessage};
@@ -68,6 +71,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("the database failed")]
     Database(#[from] sqlx::Error),
+    #[error("the database failed")]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("the database has been closed")]
+    Closed,
     #[error("cannot connect to the database")]
     Unreachable(#[source] sqlx::Error),
     #[error("the database does not answer")]
@@ -82,27 +89,35 @@ pub enum Error {
     Superseded,
 }
 
+impl Error {
+    fn is_unique_violation(&self) -> bool {
+        use rusqlite::ffi::{SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE};
+        match self {
+            Self::Database(sqlx::Error::Database(error)) => error.is_unique_violation(),
+            Self::Sqlite(rusqlite::Error::SqliteFailure(error, _)) => {
+                [SQLITE_CONSTRAINT_PRIMARYKEY, SQLITE_CONSTRAINT_UNIQUE]
+                    .contains(&error.extended_code)
+            }
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone)]
 enum Connections {
-    /// SQLite has one writer at a time. Queueing for a single connection is quicker than its own
-    /// way of waiting, which is to sleep and try again.
-    Sqlite {
-        readers: SqlitePool,
-        writer: SqlitePool,
-    },
+    Sqlite(Arc<Sqlite>),
     Postgres(PgPool),
 }
 
 impl Connections {
     async fn rows(&self, query: Statement) -> Result<Vec<Row>> {
-        Ok(match self {
-            Connections::Sqlite { readers, .. } => {
-                query.into_query().fetch_all(readers).await?.into_iter().map(Row::Sqlite).collect()
-            }
+        match self {
+            Connections::Sqlite(sqlite) => sqlite.rows(query).await,
             Connections::Postgres(pool) => {
-                query.into_query().fetch_all(pool).await?.into_iter().map(Row::Postgres).collect()
+                let rows = query.into_query().fetch_all(pool).await?;
+                Ok(rows.into_iter().map(Row::Postgres).collect())
             }
-        })
+        }
     }
 }
 
@@ -151,7 +166,7 @@ impl Store {
     /// A connection can die without a word, and the lease is renewed over another.
     async fn unless_silent<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         match self.connections {
-            Connections::Sqlite { .. } => work.await,
+            Connections::Sqlite(_) => work.await,
             Connections::Postgres(_) => {
                 timeout(SILENCE_LIMIT, work).await.or(Err(Error::Silent))?
             }
@@ -173,9 +188,25 @@ impl Store {
         // As an update, the check also locks the row: transactions run one after another on
         // PostgreSQL as they do on SQLite, and a takeover waits for the one in progress, or ends it.
         let fence = sql("UPDATE cluster SET epoch = epoch WHERE epoch = $1").bind(&self.epoch);
-        macro_rules! run_on {
-            ($pool:expr) => {{
-                let mut transaction = $pool.begin().await?;
+        match &self.connections {
+            Connections::Sqlite(sqlite) => {
+                self.checkpoints.plan(sqlite);
+                let run = move |writer: &mut rusqlite::Connection| {
+                    let transaction = writer.transaction()?;
+                    if sqlite::execute(&transaction, &fence)? == 0 {
+                        return Err(Error::Superseded);
+                    }
+                    let mut changed = 0;
+                    for statement in statements {
+                        changed = sqlite::execute(&transaction, &statement)?;
+                    }
+                    transaction.commit()?;
+                    Ok(changed)
+                };
+                sqlite.write(run).await
+            }
+            Connections::Postgres(pool) => {
+                let mut transaction = pool.begin().await?;
                 if fence.into_query().execute(&mut *transaction).await?.rows_affected() == 0 {
                     return Err(Error::Superseded);
                 }
@@ -186,14 +217,7 @@ impl Store {
                 }
                 transaction.commit().await?;
                 Ok(changed)
-            }};
-        }
-        match &self.connections {
-            Connections::Sqlite { readers, writer } => {
-                self.checkpoints.plan(readers, writer);
-                run_on!(writer)
             }
-            Connections::Postgres(pool) => run_on!(pool),
         }
     }
 }

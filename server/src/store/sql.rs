@@ -3,6 +3,8 @@
 //! Every column is `BIGINT` or `TEXT`, so a [`Column`] is whatever converts to one of those, and
 //! users' text only ever travels as a bound value.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use slotwise_units::{
@@ -44,7 +46,14 @@ impl Statement {
 
     /// Binds the next of `$1`, `$2`, ...
     pub fn bind<C: Column>(mut self, value: &C) -> Self {
-        self.values.push(value.to_value());
+        self.values.push(match value.to_value() {
+            // PostgreSQL refuses a NUL. Only a name that is looked up can have one, and with this
+            // it matches nothing on either database.
+            Value::Text(Some(text)) if text.contains('\0') => {
+                Value::Text(Some(text.replace('\0', "\u{fffd}")))
+            }
+            value => value,
+        });
         self
     }
 
@@ -53,9 +62,8 @@ impl Statement {
         self.bind(&id.run).bind(&id.task).bind(&id.replica).bind(&id.number)
     }
 
-    pub fn text(mut self, text: &str) -> Self {
-        self.values.push(Value::Text(Some(text.to_owned())));
-        self
+    pub fn text(self, text: &str) -> Self {
+        self.bind(&text.to_owned())
     }
 
     pub fn json(self, value: &impl Serialize) -> Self {
@@ -99,15 +107,14 @@ impl Statement {
         self.values.into_iter().fold(sqlx::query(AssertSqlSafe(self.sql)), |query, value| {
             match value {
                 Value::Int(int) => query.bind(int),
-                // PostgreSQL refuses a NUL. Only a name that is looked up can have one, and with this
-                // it matches nothing on either database.
-                Value::Text(text) => query.bind(text.map(|text| text.replace('\0', "\u{fffd}"))),
+                Value::Text(text) => query.bind(text),
             }
         })
     }
 }
 
 pub enum Row {
+    Plain { names: Arc<[String]>, values: Vec<Value> },
     Sqlite(SqliteRow),
     Postgres(PgRow),
 }
@@ -115,6 +122,10 @@ pub enum Row {
 impl Row {
     pub fn get<C: Column>(&self, name: &'static str) -> Result<C> {
         let value = match (self, C::NULL) {
+            (Self::Plain { names, values }, _) => {
+                let at = names.iter().position(|it| it == name);
+                values[at.ok_or_else(|| corrupt(name, "the query has no such column"))?].clone()
+            }
             (Self::Sqlite(row), Value::Int(_)) => Value::Int(row.try_get(name)?),
             (Self::Sqlite(row), Value::Text(_)) => Value::Text(row.try_get(name)?),
             (Self::Postgres(row), Value::Int(_)) => Value::Int(row.try_get(name)?),

@@ -8,6 +8,7 @@ use sqlx::{Connection, Row as _, SqliteConnection};
 use super::transaction::Transaction;
 use super::{Heading, Result, Tally};
 use crate::store::database::{migrated, migrator};
+use crate::store::sql::Value;
 use crate::store::{Row, Statement};
 
 /// They are about the database, rather than the cluster.
@@ -118,6 +119,10 @@ impl Table {
 impl Column {
     fn read(&self, row: &Row, at: usize) -> sqlx::Result<Json> {
         Ok(match (row, self.is_number) {
+            (Row::Plain { values, .. }, _) => match &values[at] {
+                Value::Int(int) => (*int).into(),
+                Value::Text(text) => text.clone().into(),
+            },
             (Row::Sqlite(row), true) => row.try_get::<Option<i64>, _>(at)?.into(),
             (Row::Sqlite(row), false) => row.try_get::<Option<String>, _>(at)?.into(),
             (Row::Postgres(row), true) => row.try_get::<Option<i64>, _>(at)?.into(),

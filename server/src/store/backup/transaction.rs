@@ -15,7 +15,7 @@ pub enum Transaction {
 impl Transaction {
     pub async fn begin(connections: &Connections) -> Result<Self> {
         Ok(match connections {
-            Connections::Sqlite { writer, .. } => Self::Sqlite(writer.begin().await?),
+            Connections::Sqlite(sqlite) => Self::Sqlite(sqlite.pool.begin().await?),
             Connections::Postgres(pool) => Self::Postgres(pool.begin().await?),
         })
     }
@@ -24,7 +24,7 @@ impl Transaction {
     pub async fn snapshot(connections: &Connections) -> Result<Self> {
         const BEGIN: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
         match connections {
-            Connections::Sqlite { .. } => Self::begin(connections).await,
+            Connections::Sqlite(_) => Self::begin(connections).await,
             Connections::Postgres(pool) => Ok(Self::Postgres(pool.begin_with(BEGIN).await?)),
         }
     }

@@ -106,11 +106,11 @@ async fn a_damaged_backup_changes_nothing(database: Database) {
 
 async fn an_older_database_and_its_backup_are_brought_up_to_date(database: Database) {
     let older = Database::Sqlite(tempfile::tempdir().unwrap());
-    let Ok(Connections::Sqlite { writer, .. }) = older.address().connect().await else { panic!() };
-    migrator().run_to(1, &writer).await.unwrap();
+    let Ok(Connections::Sqlite(sqlite)) = older.address().connect().await else { panic!() };
+    migrator().run_to(1, &sqlite.pool).await.unwrap();
     let rows = "INSERT INTO cluster VALUES (1, 'old', 9000000000000000);
          INSERT INTO users (id, name, role) VALUES (1, 'ada', 'admin')";
-    sqlx::raw_sql(rows).execute(&writer).await.unwrap();
+    sqlx::raw_sql(rows).execute(&sqlite.pool).await.unwrap();
 
     restore(&database, &backup_of(&older).await).await.unwrap();
     for database in [database, older] {

@@ -19,8 +19,8 @@ async fn a_look_passes_a_commit_but_its_refusal_does_not() {
     let author = user(&store, "ada", &[]).await;
     let (keys, news) = (Keys::derive("secret"), Arc::new(News::new()));
     let (_shell, control) = Shell::load(store.clone(), keys, Arc::default(), news).await.unwrap();
-    let Connections::Sqlite { writer, .. } = &store.connections else { panic!() };
-    let held = writer.acquire().await.unwrap();
+    let Connections::Sqlite(sqlite) = &store.connections else { panic!() };
+    let held = sqlite.writer.lock().await;
 
     let (applied, has_been_applied) = oneshot::channel();
     let mut change = Box::pin(control.call(move |control, now| {
