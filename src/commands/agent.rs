@@ -170,7 +170,13 @@ pub fn run(args: Args) -> Result {
         caches: args.tasks.caches.limits(),
         max_processes: args.tasks.max_processes,
     };
-    service::run(async { Err(Failure::from(slotwise_agent::run(config).await.unwrap_err())) })
+    service::run(async {
+        // Among the runtime's own threads, a message reaches its task without waking another one.
+        let ended = tokio::spawn(slotwise_agent::run(config)).await;
+        let Err(error) =
+            ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        Err(Failure::from(error))
+    })
 }
 
 fn on_kubernetes(args: Args, token: Option<String>) -> anyhow::Result<kubernetes::Config> {

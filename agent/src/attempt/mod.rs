@@ -149,6 +149,10 @@ impl Life for Worker {
     }
 
     async fn clear(&self) -> Result<(), Failure> {
+        // Nearly always there has been no earlier try.
+        if !self.place.root.exists() && fs::create_dir(&self.place.records).is_ok() {
+            return Ok(());
+        }
         if self.place.records.exists() {
             self.dismiss_installer().await;
             self.context.runtime.release(&self.place).await;

@@ -11,9 +11,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
 use std::path::{Component, Path, PathBuf};
 
+use nix::errno::Errno;
 use nix::fcntl::{OFlag, openat};
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
-use nix::sys::stat::Mode;
+use nix::sys::stat::{Mode, mkdirat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use slotwise_units::Bytes;
 
@@ -79,9 +80,7 @@ impl Folder {
     /// Creates the folder at `path`, which with all that is then created in it gets `access`.
     pub fn create(path: &Path, access: Access) -> io::Result<Self> {
         fs::create_dir_all(path)?;
-        let folder = Self::open(path)?.giving(access);
-        folder.hand_over()?;
-        Ok(folder)
+        Self { handle: File::open(path)?, access }.hand_over()
     }
 
     /// Gives `access` to all that is created in the folder from now on.
@@ -100,18 +99,25 @@ impl Folder {
 
     /// The folder at `path`, which is read as starting here even if it is absolute.
     pub fn descend(&self, path: &Path) -> io::Result<Self> {
-        names(path)?.into_iter().try_fold(self.try_clone()?, |folder, name| folder.child(name))
+        self.follow(path, Self::child)
     }
 
     /// As [`Self::descend`], creating what is missing.
     pub fn make(&self, path: &Path) -> io::Result<Self> {
-        names(path)?.into_iter().try_fold(self.try_clone()?, |folder, name| {
-            match fs::create_dir(folder.at(name)) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => folder.child(name),
-                Err(error) => Err(error),
-                Ok(()) => folder.child(name).and_then(|child| child.hand_over().map(|()| child)),
-            }
+        self.follow(path, |folder, name| match mkdirat(&folder.handle, name, Mode::S_IRWXU) {
+            Err(Errno::EEXIST) => folder.child(name),
+            Err(error) => Err(error.into()),
+            Ok(()) => folder.open_child(name, OFlag::O_RDONLY)?.hand_over(),
         })
+    }
+
+    fn follow(&self, path: &Path, step: fn(&Self, &OsStr) -> io::Result<Self>) -> io::Result<Self> {
+        match names(path)?.split_first() {
+            Some((first, rest)) => {
+                rest.iter().try_fold(step(self, first)?, |it, name| step(&it, name))
+            }
+            None => self.try_clone(),
+        }
     }
 
     /// Creates a file, in place of any file or link at `path`.
@@ -258,7 +264,11 @@ impl Folder {
     }
 
     fn child(&self, name: &OsStr) -> io::Result<Self> {
-        let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+        self.open_child(name, OFlag::O_PATH)
+    }
+
+    fn open_child(&self, name: &OsStr, how: OFlag) -> io::Result<Self> {
+        let flags = how | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
         let handle = openat(&self.handle, name, flags, Mode::empty())?.into();
         Ok(Self { handle, access: self.access })
     }
@@ -272,11 +282,12 @@ impl Folder {
         }
     }
 
-    fn hand_over(&self) -> io::Result<()> {
+    /// Of a folder that is really open, and not only held.
+    fn hand_over(self) -> io::Result<Self> {
         if let Access::Account { uid, gid } = self.access {
-            std::os::unix::fs::chown(self.path(), Some(uid), Some(gid))?;
+            fchown(&self.handle, Some(uid), Some(gid))?;
         }
-        fs::set_permissions(self.path(), self.permissions(0o755))
+        self.handle.set_permissions(self.permissions(0o755)).map(|()| self)
     }
 
     /// Never set-uid, and always usable by the task.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use nix::unistd::{Gid, User, getgrouplist};
 use serde::{Deserialize, Serialize};
-use slotwise_api::agent::{Fault, RunAs};
+use slotwise_api::agent::Fault;
 
 use crate::error::Failure;
 use crate::files::Access;
@@ -26,11 +26,10 @@ impl Account {
         Self { name: "nobody".to_owned(), uid: 65534, gid: 65534, groups: Vec::new(), home: None }
     }
 
-    pub fn of(run_as: &RunAs) -> Result<Option<Self>, Failure> {
-        let RunAs::Account { name } = run_as else { return Ok(None) };
+    pub fn named(name: &str) -> Result<Self, Failure> {
         let look_up = || {
             let user = User::from_name(name).ok()??;
-            let groups = getgrouplist(&CString::new(name.as_str()).ok()?, user.gid).ok()?;
+            let groups = getgrouplist(&CString::new(name).ok()?, user.gid).ok()?;
             Some(Self {
                 name: user.name,
                 uid: user.uid.as_raw(),
@@ -40,7 +39,7 @@ impl Account {
             })
         };
         let missing = || Failure::new(Fault::Start, format!("this node has no account `{name}`"));
-        look_up().map(Some).ok_or_else(missing)
+        look_up().ok_or_else(missing)
     }
 
     pub fn access(&self) -> Access {

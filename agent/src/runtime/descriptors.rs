@@ -5,7 +5,10 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 
-/// At most three.
+/// One for each cgroup controller.
+const MOST: usize = 5;
+
+/// At most [`MOST`].
 pub fn send(socket: &impl AsRawFd, descriptors: &[impl AsRawFd]) -> io::Result<()> {
     let numbers: Vec<_> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
     let (byte, rights) = ([IoSlice::new(&[0])], [ControlMessage::ScmRights(&numbers)]);
@@ -15,7 +18,7 @@ pub fn send(socket: &impl AsRawFd, descriptors: &[impl AsRawFd]) -> io::Result<(
 
 #[expect(unsafe_code, reason = "nix hands over descriptors as plain numbers")]
 pub fn receive(socket: &impl AsRawFd) -> io::Result<Vec<OwnedFd>> {
-    let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; 3]));
+    let (mut byte, mut space) = ([0], nix::cmsg_space!([RawFd; MOST]));
     let mut buffers = [IoSliceMut::new(&mut byte)];
     let message = recvmsg::<()>(
         socket.as_raw_fd(),
@@ -23,6 +26,9 @@ pub fn receive(socket: &impl AsRawFd) -> io::Result<Vec<OwnedFd>> {
         Some(&mut space),
         MsgFlags::MSG_CMSG_CLOEXEC,
     )?;
+    if message.bytes == 0 {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
     let numbers = message.cmsgs()?.flat_map(|part| match part {
         ControlMessageOwned::ScmRights(numbers) => numbers,
         _ => Vec::new(),

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use slotwise_api::Exec;
-use slotwise_api::agent::{self, Fault, Launch, Network};
+use slotwise_api::agent::{self, Fault, Launch, Network, RunAs};
 use slotwise_units::{Bytes, MilliCpus};
 
 use crate::error::Failure;
@@ -32,7 +32,7 @@ use docker::Engine;
 pub use image::pull_failure;
 pub use layout::{Bind, GivenFile, Layout};
 use process::Processes;
-pub use program::Program;
+pub use program::{Claim, Program};
 pub use session::Session;
 
 const CPU_PERIOD_US: u64 = 100_000;
@@ -153,8 +153,10 @@ impl Runtime {
     }
 
     pub async fn base(&self, launch: &Launch, progress: &dyn Progress) -> Result<Base, Failure> {
-        let run_as = launch.run_as.clone();
-        let account = blocking(move || Account::of(&run_as)).await?;
+        let account = match launch.run_as.clone() {
+            RunAs::Account { name } => Some(blocking(move || Account::named(&name)).await?),
+            RunAs::Image => None,
+        };
         let mut base = match self {
             Self::Process(processes) => {
                 if launch.privileged {

@@ -22,13 +22,20 @@ pub enum Running {
     Pod(pod::Running),
 }
 
+/// Records that the command may have run. It must succeed before the command starts.
+pub trait Claim: FnOnce() -> Result<(), Failure> {}
+
+impl<F: FnOnce() -> Result<(), Failure>> Claim for F {}
+
 impl Program {
     /// Agents connect to `entry`, which does not block, for each command that a user runs in it.
-    pub fn start(self, entry: UnixListener) -> Result<Running, Failure> {
+    pub fn start(self, entry: UnixListener, claim: impl Claim) -> Result<Running, Failure> {
         match self {
-            Self::Process(sandbox) => sandbox.start(entry).map(Running::Process),
-            Self::Container(container) => Ok(Running::Container(container, entry)),
-            Self::Pod(sandbox) => pod::Running::start(&sandbox, &entry).map(Running::Pod),
+            Self::Process(sandbox) => sandbox.start(entry, claim).map(Running::Process),
+            Self::Container(container) => claim().map(|()| Running::Container(container, entry)),
+            Self::Pod(sandbox) => {
+                claim().and_then(|()| pod::Running::start(&sandbox, &entry)).map(Running::Pod)
+            }
         }
     }
 }

@@ -30,8 +30,9 @@ pub fn main(records: &Path) -> ExitCode {
     // Out of reach of the terminal's Ctrl-C. It cannot fail in a new child.
     let _ = nix::unistd::setsid();
     let run = || {
-        let file = File::create_new(records.join(OUTCOME))?;
-        let outcome = claim(&file, records)
+        let mut file = File::create_new(records.join(OUTCOME))?;
+        let outcome = file
+            .write_all(&[b' '; OUTCOME_ROOM])
             .or_fail(Fault::Start, "record the start")
             .and_then(|()| supervise(records));
         file.write_all_at(&serde_json::to_vec(&outcome.unwrap_or_else(Outcome::from))?, 0)
@@ -40,9 +41,9 @@ pub fn main(records: &Path) -> ExitCode {
 }
 
 /// Makes it known, even after a power cut, that the command may have run.
-fn claim(mut outcome: &File, records: &Path) -> io::Result<()> {
-    outcome.write_all(&[b' '; OUTCOME_ROOM])?;
-    records.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())
+fn claim(records: &Path) -> Result<(), Failure> {
+    let synced = records.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all());
+    synced.or_fail(Fault::Start, "record the start")
 }
 
 fn supervise(records: &Path) -> Result<Outcome, Failure> {
@@ -52,7 +53,7 @@ fn supervise(records: &Path) -> Result<Outcome, Failure> {
         listen(records, ENTRY).and_then(|entry| entry.set_nonblocking(true).map(|()| entry));
     let entry = entry.or_fail(Fault::Start, "listen for shells")?;
     // Before the runtime exists, because it may fork.
-    let running = plan.program.start(entry)?;
+    let running = plan.program.start(entry, || claim(records))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime.or_fail(Fault::Start, "start the supervisor")?.block_on(async {
         let listener = inherited_listener().or_fail(Fault::Start, "listen for the agent")?;

@@ -28,7 +28,7 @@ pub fn serve() -> io::Result<()> {
     while let Some(channel) = admit(&door, sidecar.as_fd())? {
         let (sandbox, [entry, output]) = door::receive(&channel)?;
         let (entry, output) = (entry.into(), output.into());
-        let cgroup_doors = Vec::new();
+        let cgroup_doors = Vec::new().into();
         Init { sandbox: &sandbox, channel, entry, output, cgroup_doors, confines: false }
             .run(Ok(()));
     }

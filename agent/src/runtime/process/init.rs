@@ -1,5 +1,6 @@
 //! A sandbox's first process. It starts the command, and outlives everything that the command starts.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
@@ -24,7 +25,7 @@ use super::{Sandbox, pinning};
 use crate::error::{Failure, OrFail};
 use crate::now;
 use crate::procfs::descendants;
-use crate::runtime::not_found;
+use crate::runtime::{descriptors, not_found};
 use crate::supervisor::Outcome;
 
 /// The grace of what a command leaves running when it ends by itself.
@@ -45,7 +46,8 @@ pub struct Init<'a> {
     pub entry: UnixListener,
     pub output: PipeWriter,
     /// Only the command joins, so that running out of memory never costs it this process.
-    pub cgroup_doors: Vec<File>,
+    /// Where they are not given, the command waits for the supervisor to send them.
+    pub cgroup_doors: OnceCell<Vec<File>>,
     /// Whether to take a command's capabilities away. In a container it keeps those that it was given.
     pub confines: bool,
 }
@@ -53,6 +55,10 @@ pub struct Init<'a> {
 impl Init<'_> {
     pub fn run(&self, entered: io::Result<()>) -> bool {
         let ready = entered.and_then(|()| self.set_up()).or_fail(Fault::Start, "make the sandbox");
+        if self.cgroup_doors.get().is_none() {
+            let Ok(doors) = descriptors::receive(&self.channel) else { return false };
+            self.cgroup_doors.get_or_init(|| doors.into_iter().map(File::from).collect());
+        }
         let outcome = ready.and_then(|children| {
             let command = self.spawn()?;
             self.tell(&Notice::Started);
@@ -134,8 +140,8 @@ impl Init<'_> {
 
     #[expect(unsafe_code, reason = "these steps must come between fork and exec")]
     fn confine(&self, command: &mut Command) -> io::Result<()> {
-        let doors: Vec<_> =
-            self.cgroup_doors.iter().map(File::try_clone).collect::<Result<_, _>>()?;
+        let doors = self.cgroup_doors.get().into_iter().flatten().map(File::try_clone);
+        let doors: Vec<_> = doors.collect::<Result<_, _>>()?;
         let (account, confines) = (self.sandbox.account.clone(), self.confines);
         let confine = move || {
             doors.iter().try_for_each(|mut door| door.write_all(b"0"))?;

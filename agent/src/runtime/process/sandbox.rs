@@ -1,7 +1,8 @@
 //! The supervisor's side of a sandbox: it starts the sandbox's first process and listens to it.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -24,7 +25,7 @@ use super::init::{Init, Notice};
 use super::mounts::{Mounts, detach_from_node, mount_proc};
 use super::usage;
 use crate::error::{Failure, OrFail, about};
-use crate::runtime::{Account, out_of_memory};
+use crate::runtime::{Account, Claim, descriptors, out_of_memory};
 use crate::supervisor::{Outcome, Recorder};
 
 #[derive(Serialize, Deserialize)]
@@ -53,32 +54,50 @@ pub struct Running {
 }
 
 impl Sandbox {
-    pub fn start(self, entry: UnixListener) -> Result<Running, Failure> {
-        let cgroup = self.cgroups.named(&self.name);
-        let start = || {
-            let cgroup_doors = cgroup.create(&self.grant)?;
-            if self.locks_memory {
-                // Where the agent may not raise the limit, the task gets the one that it has.
-                let _ = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
+    /// The first process makes its mounts while this one makes the `claim` and the cgroups.
+    pub fn start(self, entry: UnixListener, claim: impl Claim) -> Result<Running, Failure> {
+        let running = self.fork_init(entry).or_fail(Fault::Start, "make the sandbox")?;
+        let admit = |doors: Vec<File>| descriptors::send(&running.channel, &doors);
+        let admitted = claim().and_then(|()| {
+            running
+                .cgroup
+                .create(&self.grant)
+                .and_then(admit)
+                .or_fail(Fault::Start, "make the sandbox")
+        });
+        match admitted {
+            Ok(()) => Ok(running),
+            Err(failure) => {
+                drop(running.channel);
+                let _ = waitpid(running.init, None);
+                running.cgroup.remove();
+                Err(failure)
             }
-            let (output, writer) = output_pipe()?;
-            let (channel, far_end) = UnixStream::pair()?;
-            let init = Init {
-                sandbox: &self,
-                channel: far_end,
-                entry,
-                output: writer,
-                cgroup_doors,
-                confines: true,
-            };
-            let init = fork(self.mounts.is_some(), |entered| {
-                // With its own copy open, it would never notice that the supervisor has gone.
-                let _ = nix::unistd::close(channel.as_raw_fd());
-                init.run(entered)
-            })?;
-            Ok(Running { init, channel, output, cgroup: cgroup.clone(), memory: self.grant.memory })
+        }
+    }
+
+    fn fork_init(&self, entry: UnixListener) -> io::Result<Running> {
+        if self.locks_memory {
+            // Where the agent may not raise the limit, the task gets the one that it has.
+            let _ = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
+        }
+        let (output, writer) = output_pipe()?;
+        let (channel, far_end) = UnixStream::pair()?;
+        let init = Init {
+            sandbox: self,
+            channel: far_end,
+            entry,
+            output: writer,
+            cgroup_doors: OnceCell::new(),
+            confines: true,
         };
-        start().inspect_err(|_| cgroup.remove()).or_fail(Fault::Start, "make the sandbox")
+        let init = fork(self.mounts.is_some(), |entered| {
+            // With its own copy open, it would never notice that the supervisor has gone.
+            let _ = nix::unistd::close(channel.as_raw_fd());
+            init.run(entered)
+        })?;
+        let (cgroup, memory) = (self.cgroups.named(&self.name), self.grant.memory);
+        Ok(Running { init, channel, output, cgroup, memory })
     }
 }
 
