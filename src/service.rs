@@ -48,6 +48,14 @@ pub fn raise_open_file_limit() {
     }
 }
 
+/// Starting frees megabytes, which glibc would keep since they lie below memory that is in use.
+#[cfg_attr(target_env = "gnu", expect(unsafe_code, reason = "nix does not wrap malloc_trim"))]
+pub fn return_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes only a number, and locks what it changes.
+    let _ = unsafe { nix::libc::malloc_trim(0) };
+}
+
 /// Also returns the address at which this machine reaches the socket.
 pub async fn listen(address: &str) -> anyhow::Result<(TcpListener, SocketAddr)> {
     let listener = TcpListener::bind(address).await;

@@ -38,6 +38,7 @@ pub fn run(args: ServerArgs, output: Output) -> Result {
                 announce_standby(&url, address, output);
                 return Ok(());
             };
+            service::return_free_memory();
             // A service's output ends up in logs, so it has a way in only until there is another.
             let link = match leader.is_set_up().await? {
                 true => None,

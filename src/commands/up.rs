@@ -77,6 +77,7 @@ pub fn run(args: Args, output: Output) -> Result {
                 server::announce_standby(&url, address, output);
                 return Ok(());
             };
+            service::return_free_memory();
             leading.notify_one();
             let token = leader.admin_token().to_owned();
             save_login(Login { url: url.clone(), token, token_name: None, ca_file: None });
