@@ -63,6 +63,23 @@ fn a_key_gives_the_same_run_for_the_same_job_and_no_other() {
 }
 
 #[test]
+fn a_key_gives_the_same_run_from_another_folder_unless_that_names_the_job() {
+    let site = Site::up(TWO_NODES);
+    let text = site.read(&workflow(&site, "w", 0, &[task("t", "true", "")]));
+    let config = "{command: ['true'], resources: {cpu: 1, memory: 1}, replicas: 1}";
+    for folder in ["here", "there"] {
+        site.write(&format!("{folder}/config.yaml"), config);
+        site.write(&format!("{folder}/w.yaml"), &text);
+    }
+    let submit = |path, key| site.cli(&["submit", path, "--key", key]);
+    for path in ["here/w.yaml", "there/w.yaml"] {
+        assert_eq!(submit(path, "workflow").expect_status(0).stdout, "w-1\n");
+    }
+    assert_eq!(submit("here", "config").expect_status(0).stdout, "here-1\n");
+    assert_contains(&submit("there", "config").expect_status(3).stderr, "here-1 was submitted");
+}
+
+#[test]
 fn a_lost_nodes_task_is_retried_and_its_gpus_are_held_until_the_node_returns() {
     let mut site = with_agents(Site::server(), &["north"]);
     site.write("pool.yaml", "{name: default, node_loss_grace: 1s}");

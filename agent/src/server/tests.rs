@@ -8,8 +8,10 @@ use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Query};
 use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, get, put};
-use futures_util::TryStreamExt;
 use futures_util::stream::iter;
+use futures_util::{StreamExt, TryStreamExt};
+use slotwise_api::agent::{Resource, Stored};
+use tokio::sync::watch;
 
 use super::*;
 
