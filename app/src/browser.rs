@@ -122,3 +122,11 @@ impl Storage {
         }
     }
 }
+
+/// Has no `?` where the query is empty.
+pub fn address(path: &str, query: &impl serde::Serialize) -> String {
+    match serde_urlencoded::to_string(query) {
+        Ok(query) if !query.is_empty() => format!("{path}?{query}"),
+        _ => path.to_owned(),
+    }
+}

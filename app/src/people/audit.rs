@@ -35,10 +35,7 @@ pub fn AuditPage() -> impl IntoView {
 }
 
 fn url(filter: &AuditFilter) -> String {
-    match serde_urlencoded::to_string(filter) {
-        Ok(query) if !query.is_empty() => format!("{PATH}?{query}"),
-        _ => PATH.to_owned(),
-    }
+    browser::address(PATH, filter)
 }
 
 #[component]

@@ -11,8 +11,8 @@ use super::outputs::Outputs;
 use super::replicas::Listing;
 use super::usage::Usage;
 use super::{Watched, url};
-use crate::api;
 use crate::parts::{Moment, Picker, Prose, Tabs, loaded};
+use crate::{api, browser};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tab {
@@ -98,8 +98,7 @@ fn keep_in_address(watched: Watched, tab: RwSignal<usize>) {
         let run = watched.run.read_untracked();
         let mut query = watched.picked.get().map_or_else(Vec::new, |choice| choice.query(&run));
         query.extend((tab.get() != 0).then(|| ("tab", NAMES[tab.get()].to_lowercase())));
-        let query = serde_urlencoded::to_string(query).unwrap_or_default();
-        format!("{}?{query}", url(&run.summary.id)).trim_end_matches('?').to_owned()
+        browser::address(&url(&run.summary.id), &query)
     };
     let write = |address: &String, _: Option<&String>, _| {
         let Ok(history) = window().history() else { return };

@@ -21,10 +21,7 @@ const PAGE_SIZE: u32 = 50;
 const REFRESH: Duration = Duration::from_secs(2);
 
 pub fn url(filter: &RunFilter) -> String {
-    match serde_urlencoded::to_string(filter) {
-        Ok(query) if !query.is_empty() => format!("/runs?{query}"),
-        _ => "/runs".to_owned(),
-    }
+    browser::address("/runs", filter)
 }
 
 /// The address of the first page, once `filter` has been changed.

@@ -53,10 +53,7 @@ fn read_query(search: &str) -> slotwise_api::Result<UsageQuery> {
 }
 
 fn url(query: &UsageQuery) -> String {
-    match serde_urlencoded::to_string(query) {
-        Ok(query) if !query.is_empty() => format!("/usage?{query}"),
-        _ => "/usage".to_owned(),
-    }
+    browser::address("/usage", query)
 }
 
 #[component]
