@@ -47,6 +47,8 @@ pub async fn restore(
     remove_sqlite(&new, &["", "-wal", "-shm"])?;
     let (store, _lease) = alone(&Address::Sqlite(new.clone()), true).await?;
     let restored = backup.restore(&store, &[]).await;
+    let gathered = store.gather().await;
+    let restored = restored.and_then(|contents| Ok(gathered.map(|()| contents)?));
     store.close().await;
     if restored.is_ok() {
         remove_sqlite(file, &["-wal", "-shm"])?;

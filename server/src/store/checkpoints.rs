@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ffi};
 
 use super::Result;
 use super::sqlite::Sqlite;
@@ -38,6 +38,14 @@ impl Checkpoints {
             is_planned.store(false, Ordering::Relaxed);
         });
     }
+}
+
+/// Fails unless the file then has everything, as closing does not.
+pub fn copy_all(connection: &Connection) -> Result<()> {
+    let is_held_up =
+        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+    let busy = || rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None);
+    if is_held_up { Err(busy().into()) } else { Ok(()) }
 }
 
 fn copy(connection: &Connection) -> Result<()> {

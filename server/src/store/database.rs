@@ -12,7 +12,7 @@ use sqlx::{Connection, PgConnection, PgPool, SqlStr};
 use tokio::time::{sleep, timeout};
 
 use super::sqlite::{self, Sqlite};
-use super::{Connections, Error, Lease, MIGRATIONS, Result, Statement, Store, sql};
+use super::{Connections, Error, Lease, MIGRATIONS, Result, Statement, Store, checkpoints, sql};
 use crate::term::Term;
 use crate::{clock, secrets};
 
@@ -260,7 +260,14 @@ impl Store {
         self.transact(vec![statement]).await.map(drop)
     }
 
-    /// Afterwards an SQLite database is all in its one file.
+    /// If this succeeds, an SQLite database is all in its one file.
+    pub async fn gather(&self) -> Result<()> {
+        match &self.connections {
+            Connections::Sqlite(sqlite) => sqlite.write(|it| checkpoints::copy_all(it)).await,
+            Connections::Postgres(_) => Ok(()),
+        }
+    }
+
     pub async fn close(self) {
         self.connections.close().await;
     }

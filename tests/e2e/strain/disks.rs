@@ -13,7 +13,7 @@ use crate::access::{bearer, http};
 use crate::cluster::with_agents;
 use crate::library::call;
 use crate::submit_script;
-use crate::support::{Gate, Site, assert_contains, wait_for};
+use crate::support::{BINARY, Gate, Outcome, Site, assert_contains, wait_for};
 
 /// `start` starts a process that has a disk of `size` at `folder`. Returns the way to it from here.
 fn on_disk(
@@ -129,4 +129,26 @@ fn a_node_outlasts_tasks_that_fill_its_disk_with_files_or_with_their_log() {
     site.finish(&flood, Status::Canceled);
     await_clean();
     assert_eq!(site.output(&submit_script(&site, "next", 0, "echo fine")), "fine\n");
+}
+
+#[test]
+fn a_restore_to_a_disk_of_any_size_is_whole_or_leaves_the_old_database() {
+    let mut site = Site::new(&["server"]);
+    site.services = None;
+    site.start();
+    site.ok(&["admin", "backup", "b.gz", "--data", "data"]);
+    let script = r#"mkdir small
+        for size in $(seq 128 128 8192); do
+            mount -t tmpfs -o size=${size}k tmpfs small && mkdir small/database || exit
+            echo old > small/database/slotwise.sqlite
+            if "$0" admin restore b.gz --overwrite --data small >/dev/null; then
+                mount -o remount,size=64m small && "$0" admin backup again.gz --data small >&2 && echo whole
+                break
+            fi
+            cat small/database/slotwise.sqlite && umount small
+        done | uniq"#;
+    let flags = if geteuid().is_root() { "-m" } else { "-rm" };
+    let mut restores = site.command_of("unshare", &[flags, "sh", "-c", script, BINARY]);
+    let outcome = Outcome::of(&mut restores);
+    assert_eq!(outcome.stdout, "old\nwhole\n", "{}", outcome.stderr);
 }

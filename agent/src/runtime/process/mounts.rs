@@ -21,7 +21,6 @@ use crate::runtime::{Account, Bind};
 pub const PRIVATE: [&str; 8] =
     ["/home", "/job", "/osmo", "/proc", "/root", "/run", "/tmp", "/var/tmp"];
 
-const VAR: &str = "/var";
 const NONE: Option<&str> = None;
 
 pub fn is_private(path: &Path) -> bool {
@@ -43,8 +42,6 @@ impl Mounts {
     /// Makes `root` this process's root, for a task that will run as `account`.
     pub fn enter(&self, account: Option<&Account>) -> io::Result<()> {
         detach_from_node()?;
-        // Opened before the root's own mount is made, from which nothing can be mounted again.
-        let beneath = Folder::open(&self.root)?;
         bind(&self.root, &self.root)?;
         // Otherwise mounting a folder that holds the root would bring along a copy of all this.
         mount(NONE, &self.root, NONE, MsFlags::MS_UNBINDABLE, NONE)?;
@@ -58,8 +55,7 @@ impl Mounts {
                 make_mount_point(&root, target, source).map_err(about(target.display()))?;
             }
         }
-        let shows_var = self.show_var(&beneath, account).map_err(about(VAR))?;
-        self.fill(Path::new("/"), account, shows_var.then_some(VAR.as_ref()))?;
+        self.fill(Path::new("/"), account)?;
         if let Some(gpu_files) = &self.gpu_files {
             show_devices(&self.root.join("dev"), gpu_files).map_err(about("/dev"))?;
         }
@@ -83,39 +79,17 @@ impl Mounts {
         std::env::set_current_dir("/")
     }
 
-    /// Two mounts, where filling it would take one for each of its entries. False if the task has
-    /// more there than its `/var/tmp`, or the node's is unusual.
-    fn show_var(&self, beneath: &Folder, account: Option<&Account>) -> io::Result<bool> {
-        let (theirs, ours) = (Path::new(VAR), self.root.join("var"));
-        let is_folder = |path: &Path| fs::symlink_metadata(path).is_ok_and(|it| it.is_dir());
-        let is_usual = is_folder(theirs) && is_folder(&theirs.join("tmp"));
-        if !is_usual || !self.may_show(theirs, account) || fs::read_dir(&ours)?.count() > 1 {
-            return Ok(false);
-        }
-        bind(theirs, &ours).and_then(|()| make_read_only(&ours))?;
-        bind(&beneath.hold(&theirs.join("tmp"))?.path(), &ours.join("tmp")).map(|()| true)
-    }
-
-    fn may_show(&self, folder: &Path, account: Option<&Account>) -> bool {
+    /// Adds to the task's `folder` all that the node's has and it lacks.
+    fn fill(&self, folder: &Path, account: Option<&Account>) -> io::Result<()> {
         let hidden = self.hidden.iter().any(|hidden| hidden == folder);
-        !hidden && !is_private(folder) && is_open_to(folder, account)
-    }
-
-    /// Adds to the task's `folder` all that the node's has and it lacks, apart from what is `done`.
-    fn fill(
-        &self,
-        folder: &Path,
-        account: Option<&Account>,
-        done: Option<&Path>,
-    ) -> io::Result<()> {
-        if Some(folder) == done || !self.may_show(folder, account) {
+        if hidden || is_private(folder) || !is_open_to(folder, account) {
             return Ok(());
         }
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let (theirs, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
             let ours = self.root.join(theirs.strip_prefix("/").unwrap_or(&theirs));
             let added = match fs::symlink_metadata(&ours) {
-                Ok(own) if own.is_dir() && kind.is_dir() => self.fill(&theirs, account, done),
+                Ok(own) if own.is_dir() && kind.is_dir() => self.fill(&theirs, account),
                 Ok(_) => Ok(()),
                 Err(_) => show(&theirs, &ours, kind),
             };
