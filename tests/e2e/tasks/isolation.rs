@@ -65,7 +65,8 @@ fn tasks_have_folders_of_their_own_and_leave_the_node_as_it_was() {
 #[test]
 fn a_task_reads_the_nodes_var_but_has_its_own_var_tmp_with_or_without_a_file_there() {
     let _nodes_own = tempfile::NamedTempFile::new_in("/var/tmp").unwrap();
-    let script = "touch /var/tmp/own; ls -A /var/tmp; ls -d /var/lib/.
+    let script =
+        "mkdir /var/own; touch /tmp/own; ln /tmp/own /var/tmp; ls -A /var/tmp; ls -d /var/lib/.
         findmnt -no OPTIONS -T /var/lib | tail -1 | cut -d, -f1";
     as_each_user(
         |_| {},
