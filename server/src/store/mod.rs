@@ -49,6 +49,7 @@ use sqlite::Sqlite;
 use sqlx::PgPool;
 use sqlx::migrate::MigrateError;
 pub use tokens::{Token, TokenKind};
+use tokio::task::{JoinError, JoinHandle};
 use tokio::time::timeout;
 pub use webhooks::{Webhook, WebhookMessage};
 
@@ -219,5 +220,14 @@ impl Store {
                 Ok(changed)
             }
         }
+    }
+}
+
+async fn joined<T>(task: JoinHandle<T>) -> T {
+    match task.await.map_err(JoinError::try_into_panic) {
+        Ok(outcome) => outcome,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller too.
+        Err(Err(_)) => std::future::pending().await,
     }
 }

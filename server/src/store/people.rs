@@ -113,9 +113,14 @@ impl Store {
 
     /// For every transaction that may take access from someone, so that their open streams end.
     pub(super) async fn change_access(&self, statements: Vec<Statement>) -> Result<u64> {
-        let changed = self.transact(statements).await;
-        self.access_changes.send_replace(());
-        changed
+        // A transaction goes on when its caller gives up, and so must the news of it.
+        let store = self.clone();
+        let change = tokio::spawn(async move {
+            let changed = store.transact(statements).await;
+            store.access_changes.send_replace(());
+            changed
+        });
+        super::joined(change).await
     }
 
     /// Wakes after each change from now on that may have taken access from someone.

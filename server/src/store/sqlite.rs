@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use rusqlite::config::DbConfig;
+use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
 use rusqlite::{CachedStatement, Connection, ErrorCode, OpenFlags};
 use sqlx::SqlitePool;
@@ -15,14 +16,15 @@ use tokio::sync::{Mutex as Turn, Semaphore};
 use tokio::task::spawn_blocking;
 
 use super::sql::Value;
-use super::{Error, Result, Row, Statement, checkpoints};
+use super::{Error, Result, Row, Statement, checkpoints, joined};
 
 /// How many long queries run at a time.
 const READERS: usize = 4;
-/// A query that takes more of SQLite's steps than these two multiplied, which is about a tenth of a
-/// millisecond, is begun again on a thread where it holds up nothing.
+/// A query that takes more of SQLite's steps than the first two multiplied, or meets a longer value
+/// than the third, is begun again on a thread where it holds up nothing.
 const STEPS_PER_CHECK: i32 = 500;
 const QUICK_CHECKS: u32 = 4;
+const QUICK_VALUE_BYTES: i32 = 64 * 1024;
 /// The writer keeps the pages of the indexes at hand, and each insert for several sizes.
 const WRITER_CACHE_KIB: i32 = 32 * 1024;
 const WRITER_STATEMENTS: usize = 256;
@@ -103,12 +105,17 @@ impl Sqlite {
             checks > QUICK_CHECKS
         };
         reader.progress_handler(STEPS_PER_CHECK, Some(is_long))?;
+        let longest = reader.set_limit(Limit::SQLITE_LIMIT_LENGTH, QUICK_VALUE_BYTES)?;
         let found = rows(&reader, query);
+        reader.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest)?;
         reader.progress_handler(0, None::<fn() -> bool>)?;
         self.keep(reader);
         match found {
             Err(Error::Sqlite(error))
-                if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) =>
+                if matches!(
+                    error.sqlite_error_code(),
+                    Some(ErrorCode::OperationInterrupted | ErrorCode::TooBig)
+                ) =>
             {
                 Ok(None)
             }
@@ -199,12 +206,7 @@ fn prepare<'a>(connection: &'a Connection, statement: &Statement) -> Result<Cach
 }
 
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(outcome) => outcome,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop the caller too.
-        Err(Err(_)) => std::future::pending().await,
-    }
+    joined(spawn_blocking(work)).await
 }
 
 #[cfg(test)]
@@ -233,6 +235,15 @@ mod tests {
         for _ in 0..200 {
             assert_eq!(sqlite.rows_if_quick(&counting_to(3)).unwrap().unwrap().len(), 3);
         }
+
+        let keep = sql("CREATE TABLE texts AS SELECT hex(zeroblob(50000)) AS long");
+        sqlite.write(move |writer| execute(writer, &keep)).await.unwrap();
+        let long = || sql("SELECT long FROM texts");
+        assert!(sqlite.rows_if_quick(&long()).unwrap().is_none());
+        assert_eq!(
+            sqlite.rows(long()).await.unwrap()[0].get::<String>("long").unwrap().len(),
+            100_000
+        );
 
         sqlite.close().await;
         assert!(matches!(sqlite.rows(counting_to(3)).await, Err(Error::Closed)));
