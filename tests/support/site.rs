@@ -158,7 +158,7 @@ impl Site {
         self.wrap(&["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]);
     }
 
-    fn command_of(&self, program: &str, arguments: &[&str]) -> Command {
+    pub fn command_of(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.folder.path());
         command
