@@ -78,7 +78,8 @@ fn image_not_used(trial: &Trial, tasks: &[TaskPreview]) -> Option<String> {
             return Some(warning("in this pool"));
         }
         let shapes = trial.run.request().tasks.iter().map(|task| &task.shape).distinct();
-        nodes.extend(shapes.into_iter().flat_map(|shape| scheduler.nodes_for(shape)));
+        nodes
+            .extend(shapes.into_iter().flat_map(|shape| scheduler.some_nodes_for(shape, &is_bare)));
     }
     let bare = nodes.into_iter().filter(|node| is_bare(node)).map(|node| &node.name).distinct();
     (!bare.is_empty()).then(|| warning(&format!("on {}", list(bare.iter()))))

@@ -37,10 +37,21 @@ impl Scheduler {
 
     /// The nodes that could hold a replica if they were idle, or failing any, those of its kind.
     pub fn nodes_for(&self, shape: &Shape) -> Vec<&Node> {
-        let idle = self.nodes().map(|record| Site::idle(&record.node));
-        let of_kind = idle.filter(|site| site.is_of_platform(shape) && site.has_model(shape));
-        let (roomy, others): (Vec<_>, _) = of_kind.partition(|site| site.room(shape) > 0);
-        if roomy.is_empty() { others } else { roomy }.into_iter().map(|site| site.node).collect()
+        self.some_nodes_for(shape, &|_| true)
+    }
+
+    /// Those of [`Self::nodes_for`] that are wanted. The rest are tried only until one has room.
+    pub fn some_nodes_for(&self, shape: &Shape, is_wanted: &dyn Fn(&Node) -> bool) -> Vec<&Node> {
+        let of_kind = |wanted: bool| {
+            let nodes = self.nodes().filter(move |record| is_wanted(&record.node) == wanted);
+            let idle = nodes.map(|record| Site::idle(&record.node));
+            idle.filter(|site| site.is_of_platform(shape) && site.has_model(shape))
+        };
+        let has_room = |site: &Site| site.room(shape) > 0;
+        let (roomy, others): (Vec<_>, _) = of_kind(true).partition(has_room);
+        let none_has_room =
+            roomy.is_empty() && !others.is_empty() && !of_kind(false).any(|site| has_room(&site));
+        if none_has_room { others } else { roomy }.into_iter().map(|site| site.node).collect()
     }
 
     fn hindrances(&self, run: &Run) -> Vec<Hindrance> {

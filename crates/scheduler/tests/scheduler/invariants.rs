@@ -19,6 +19,10 @@ pub fn check(before: &Scheduler, after: &Scheduler, now: Timestamp) {
         if let Some(task) = run.request.tasks.last() {
             let of_nodes = after.nodes_for(&task.shape).into_iter().map(|it| it.platform.as_ref());
             assert_eq!(after.platforms_for(&task.shape), of_nodes.collect());
+            let is_odd =
+                |node: &Node| node.name.as_str().bytes().last().is_some_and(|it| it % 2 == 1);
+            let odd = after.nodes_for(&task.shape).into_iter().filter(|node| is_odd(node));
+            assert_eq!(after.some_nodes_for(&task.shape, &is_odd), Vec::from_iter(odd));
         }
         for group in &run.groups {
             is_whole(run, group);
