@@ -101,6 +101,7 @@ try {
     for (const [name, typing] of Object.entries(TYPING)) {
       const seen = await type(tab, typing, KEYS, async () => {});
       row(`Diagnostics, fit and cost. ${name}`, seen.timings.map((it) => it.laidOut), 16);
+      row("The same, when the next frame begins", seen.timings.map((it) => it.frame), 16);
       row("The same, painted", seen.timings.map((it) => it.painted), 16);
       blocks.push(...seen.blocks);
     }

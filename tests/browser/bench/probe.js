@@ -2,13 +2,14 @@
 
 /**
  * Milliseconds from a key's own timestamp to each thing that follows it.
- * @typedef {{ laidOut: number, painted: number, starts: number, first: number, all: number }} Timing
+ * @typedef {{ laidOut: number, frame: number, painted: number, starts: number, first: number, all: number }} Timing
  */
 
 /**
- * Times every key. All that a key brings about on this thread is done in the task that changes the
- * text, so `laidOut` is taken in whatever runs next: a task of its own, or the frame. `painted` is
- * taken in the first task after that frame.
+ * Times every key. All that a key brings about on this thread is done in the listeners of the event
+ * that changes the text, and in their microtasks, so `laidOut` is taken in that event's last listener.
+ * A task would be too late: after a key, Chromium runs none until the next frame, which may be 16 ms
+ * off. `frame` is taken in that frame's first callback, and `painted` in the first task after it.
  * @param {string} witness What every key changes.
  */
 export function watch(witness) {
@@ -20,6 +21,7 @@ export function watch(witness) {
   const text = () => document.querySelector(witness)?.textContent;
   const soon = (/** @type {() => void} */ act) => scheduler.postTask(act, { priority: "user-blocking" });
   let onChange = () => {};
+  let isLaidOut = () => false;
   const answers = new MutationObserver(() => onChange());
   const longTasks = new PerformanceObserver((list) => blocks.push(...list.getEntries().map((task) => task.duration)));
   longTasks.observe({ type: "longtask" });
@@ -31,12 +33,16 @@ export function watch(witness) {
   function time({ timeStamp }, done) {
     const since = () => (document.body.offsetHeight, performance.now() - timeStamp);
     const before = text();
-    const timing = { laidOut: NaN, painted: NaN, starts: NaN, first: NaN, all: NaN };
-    const isLaidOut = () => (timing.laidOut ||= text() === before ? NaN : since()) > 0;
+    const timing = { laidOut: NaN, frame: NaN, painted: NaN, starts: NaN, first: NaN, all: NaN };
+    isLaidOut = () => (timing.laidOut ||= text() === before ? NaN : since()) > 0;
     answers.disconnect();
-    soon(isLaidOut);
-    const inFrame = () => (isLaidOut() ? soon(afterFrame) : requestAnimationFrame(inFrame));
     requestAnimationFrame(inFrame);
+
+    function inFrame() {
+      if (!isLaidOut()) return void requestAnimationFrame(inFrame);
+      timing.frame = since();
+      soon(afterFrame);
+    }
 
     function afterFrame() {
       timing.painted = since();
@@ -57,7 +63,11 @@ export function watch(witness) {
   const onKey = (/** @type {KeyboardEvent} */ event) => {
     probe.painted = new Promise((done) => time(event, done));
   };
-  addEventListener("keydown", onKey, { capture: true, signal: probe.stop.signal });
-  probe.stop.signal.onabort = () => [answers, longTasks].forEach((observer) => observer.disconnect());
+  const { signal } = probe.stop;
+  addEventListener("keydown", onKey, { capture: true, signal });
+  // Microtasks run as a listener returns, and CodeMirror reads what the browser wrote in one.
+  addEventListener("input", () => {}, { capture: true, signal });
+  for (const type of ["keydown", "keypress", "input"]) addEventListener(type, () => isLaidOut(), { signal });
+  signal.onabort = () => [answers, longTasks].forEach((observer) => observer.disconnect());
   return probe;
 }
