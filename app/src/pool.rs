@@ -1,11 +1,13 @@
 //! The browser's copy of one pool, kept in step with the server's.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use leptos::prelude::*;
 use slotwise_api::{NodeFacts, PoolEvent, PoolState, Team, TeamBudget, from_json, paths};
-use slotwise_plan::{Budget, Terms};
-use slotwise_scheduler::Scheduler;
+use slotwise_plan::{Budget, KnownRooms, Submission, Terms};
+use slotwise_scheduler::{Room, Scheduler};
+use slotwise_spec::Workflow;
 use slotwise_units::{NodeName, PoolName, TeamId, Timestamp, UserId};
 
 use crate::clock::Clock;
@@ -20,6 +22,7 @@ pub struct Pool {
     pub teams: Vec<Team>,
     budgets: Vec<TeamBudget>,
     facts: BTreeMap<NodeName, NodeFacts>,
+    rooms: Mutex<KnownRooms>,
 }
 
 impl From<PoolState> for Pool {
@@ -32,6 +35,7 @@ impl From<PoolState> for Pool {
             teams: state.teams,
             budgets: state.budgets,
             facts: BTreeMap::new(),
+            rooms: Mutex::default(),
         };
         pool.learn(state.nodes);
         pool
@@ -45,6 +49,12 @@ impl Pool {
 
     pub fn budget(&self, team: TeamId) -> Option<Budget> {
         self.budgets.iter().find(|known| known.team == team).map(|known| known.budget)
+    }
+
+    /// For each task, how many nodes one of its replicas fits.
+    pub fn rooms(&self, job: &Workflow, submission: &Submission) -> Vec<Room> {
+        let mut known = self.rooms.lock().unwrap_or_else(PoisonError::into_inner);
+        known.of(&self.scheduler, &self.terms, job, submission)
     }
 
     fn learn(&mut self, nodes: Vec<NodeFacts>) {
@@ -97,6 +107,7 @@ pub fn take(
             set_clock(now);
             pool.sequence = sequence;
             changes.iter().for_each(|change| pool.scheduler.absorb(change));
+            pool.rooms = Mutex::default();
             pool.learn(nodes);
         }
         (PoolEvent::Budget(new), Some(pool)) => {

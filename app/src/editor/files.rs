@@ -10,7 +10,7 @@ use super::codemirror::{Handle, TextBox};
 use super::content::in_a_text_box;
 use super::dropping::{DropNotice, Dropper};
 use super::file_actions::AddFile;
-use super::job::Job;
+use super::job::{Job, detached};
 use super::later;
 use super::text::{JobProblems, JobText};
 use crate::words;
@@ -47,15 +47,15 @@ pub struct Desk {
 
 impl Desk {
     fn new(job: Job) -> Self {
-        let format = Memo::new(move |_| job.checked.read().format);
-        let paths = Memo::new(move |_| {
+        let format = detached(Memo::new(move |_| job.checked.read().format));
+        let paths = detached(Memo::new(move |_| {
             let texts = job.content.read().texts(format.get());
             let mut paths: Vec<String> = texts.keys().cloned().collect();
             paths.arrange_by_key(|path| {
                 (!ESSENTIAL_FILES.contains(&path.as_str()), path.starts_with('.'))
             });
             paths
-        });
+        }));
         let (chosen, task, panel) =
             (RwSignal::new(Shown::Text), RwSignal::new(0), RwSignal::new(None));
         let shown = Memo::new(move |_| match chosen.get() {
@@ -137,7 +137,7 @@ fn TabRow(desk: Desk, dropper: Dropper) -> impl IntoView {
         }
     });
     let own_name = Signal::derive(move || job.content.read().own_name(format.get()).to_owned());
-    let stored = Memo::new(move |_| job.content.read().stored.len());
+    let stored = detached(Memo::new(move |_| job.content.read().stored.len()));
     let more = Signal::derive(move || words::count(stored.get(), "stored file"));
     let toggle = move |name: &'static str, own: Panel, hidden: Signal<bool>| {
         let is_on = move || panel.get() == Some(own) && desk.shows_job();

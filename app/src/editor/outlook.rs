@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use slotwise_plan::{Submission, fit, rooms};
+use slotwise_plan::{Submission, fit};
 use slotwise_scheduler::Verdict;
 use slotwise_spec::Workflow;
 use slotwise_units::PoolName;
@@ -64,8 +64,7 @@ pub fn of(
         };
         let (Demand { job, submission, .. }, at) = (&*demand, clock.now());
         let preview = fit(&pool.scheduler, &pool.terms, job, submission, at);
-        let rooms = rooms(&pool.scheduler, &pool.terms, job, submission);
-        Some(Arc::new(Outlook { preview, rooms, at }))
+        Some(Arc::new(Outlook { preview, rooms: pool.rooms(job, submission), at }))
     });
     (outlook, Memo::new(move |_| foreseen.read().is_none() && !forecasts.has_failed.get()))
 }

@@ -5,7 +5,7 @@ use slotwise_api::{PoolSummary, User};
 use slotwise_units::Priority;
 
 use super::draft::KeptDraft;
-use super::job::Job;
+use super::job::{Job, detached};
 use super::later;
 use super::menus::{DraftMenu, TemplateMenu};
 use super::opening::{Opener, OriginNote};
@@ -47,6 +47,7 @@ fn Choices(job: Job, pools: Vec<PoolSummary>) -> impl IntoView {
         teams.map(|team| (team.name.clone(), team.name.to_string())).collect::<Vec<_>>()
     });
     let priorities = Priority::ALL.map(|priority| (priority, words::priority(priority).to_owned()));
+    let priority = detached(Memo::new(move |_| Some(kept.draft.read().priority)));
     view! {
         <PoolPicker
             pools
@@ -64,7 +65,7 @@ fn Choices(job: Job, pools: Vec<PoolSummary>) -> impl IntoView {
         <Picker
             label="Priority"
             options=priorities.to_vec()
-            chosen=Signal::derive(move || Some(kept.draft.read().priority))
+            chosen=priority.into()
             on_pick=Callback::new(move |priority| kept.change(|draft| draft.priority = priority))
         />
     }

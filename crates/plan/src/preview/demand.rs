@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use slotwise_scheduler::{Room, Scheduler};
+use slotwise_scheduler::{Room, Scheduler, Shape};
 use slotwise_spec::{FileContents, Workflow};
 use slotwise_units::RunKey;
 
@@ -32,8 +32,25 @@ pub fn rooms(
     job: &Workflow,
     submission: &Submission,
 ) -> Vec<Room> {
-    let tasks = draft(job, terms, submission, RunKey(0)).request.tasks;
-    let mut known = BTreeMap::new();
-    let shapes = tasks.iter().map(|task| &task.shape);
-    shapes.map(|shape| *known.entry(shape).or_insert_with(|| scheduler.room_for(shape))).collect()
+    KnownRooms::default().of(scheduler, terms, job, submission)
+}
+
+/// The last job's [`rooms`], which hold until the pool changes. A key leaves most of them alone.
+#[derive(Debug, Default)]
+pub struct KnownRooms(BTreeMap<Shape, Room>);
+
+impl KnownRooms {
+    pub fn of(
+        &mut self,
+        scheduler: &Scheduler,
+        terms: &Terms,
+        job: &Workflow,
+        submission: &Submission,
+    ) -> Vec<Room> {
+        let before = std::mem::take(&mut self.0);
+        let room =
+            |shape: &_| before.get(shape).copied().unwrap_or_else(|| scheduler.room_for(shape));
+        let tasks = draft(job, terms, submission, RunKey(0)).request.tasks.into_iter();
+        tasks.map(|task| *self.0.entry(task.shape).or_insert_with_key(room)).collect()
+    }
 }

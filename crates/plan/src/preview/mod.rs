@@ -18,7 +18,7 @@ use slotwise_spec::{Task, Workflow};
 use slotwise_units::{Gather, RunKey, Seconds, TaskIndex, Timestamp};
 
 pub use budget::budget_warning;
-pub use demand::{demand_of, rooms};
+pub use demand::{KnownRooms, demand_of, rooms};
 pub use pods::has_claims;
 pub use report::*;
 
