@@ -69,16 +69,6 @@ export function apply(view: EditorView, edits: Edit[]): void {
   view.dispatch({ changes: edits, annotations: isolateHistory.of("full") });
 }
 
-/** The one edit that makes `after` of `before`, and leaves their common start and end alone. */
-export function difference(before: string, after: string): Edit {
-  const shorter = Math.min(before.length, after.length);
-  let start = 0;
-  while (start < shorter && before.charCodeAt(start) === after.charCodeAt(start)) start++;
-  let end = 0;
-  while (start + end < shorter && before.charCodeAt(before.length - 1 - end) === after.charCodeAt(after.length - 1 - end)) end++;
-  return { from: start, to: before.length - end, insert: after.slice(start, after.length - end) };
-}
-
 export function diagnostic({ from, to, severity, message, help, fixes }: Problem): Diagnostic {
   const actions = fixes.map(({ label, edits }) => ({
     name: label,

@@ -17,10 +17,12 @@ import {
 } from "@codemirror/view";
 import { classHighlighter } from "@lezer/highlight";
 
-import { apply, completion, diagnostic, difference, hover } from "./assist";
+import { apply, completion, diagnostic, hover } from "./assist";
+import { difference } from "./difference";
 import { hints, setHints, showsHints } from "./hints";
 import { isTemplated, language, setTemplated } from "./language";
 import type { Question, Remarks } from "./shapes";
+import { directTyping } from "./typing";
 
 export { Intake, watchDrops } from "./intake";
 export { WorkerLink } from "./link";
@@ -35,6 +37,7 @@ const common: Extension = [
   // A pasted non-breaking space looks like indentation and is not.
   highlightSpecialChars({ addSpecialChars: /\u00a0/ }),
   history(),
+  directTyping,
   bracketMatching(),
   syntaxHighlighting(classHighlighter),
   keymap.of([

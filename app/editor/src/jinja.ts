@@ -2,12 +2,10 @@
 // CodeMirror's own Jinja package would bring the parsers of HTML, CSS and JavaScript with it, and
 // takes a token such as `{{input:0}}` for a mistake.
 
-import { yamlLanguage } from "@codemirror/lang-yaml";
 import { type Extension, Prec, type Range } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
-import { TreeFragment } from "@lezer/common";
 
-import { difference } from "./assist";
+import { yaml } from "./yaml";
 
 interface Tag {
   from: number;
@@ -80,25 +78,5 @@ const colours = EditorView.decorations.compute(["doc"], (state): DecorationSet =
   return Decoration.set(tags.flatMap(marksOf), true);
 });
 
-let lastParsed = { text: "", fragments: [] as readonly TreeFragment[] };
-
-// Closing a tag changes text far from the edit, so the editor's own account of what can be used
-// again does not hold. That is worked out here, from the text as YAML's parser sees it.
-const language = yamlLanguage.configure({
-  wrap(_parse, input, _fragments, ranges) {
-    const text = withoutTags(input.read(0, input.length));
-    const { from, to, insert } = difference(lastParsed.text, text);
-    const change = { fromA: from, toA: to, fromB: from, toB: from + insert.length };
-    const parse = yamlLanguage.parser.startParse(text, TreeFragment.applyChanges(lastParsed.fragments, [change]), ranges);
-    const advance = parse.advance.bind(parse);
-    parse.advance = () => {
-      const tree = advance();
-      if (tree) lastParsed = { text, fragments: TreeFragment.addTree(tree, [], parse.stoppedAt !== null) };
-      return tree;
-    };
-    return parse;
-  },
-});
-
 /** The highest decorations are the innermost elements, whose colour wins. */
-export const templatedYaml: Extension = [language, Prec.highest(colours)];
+export const templatedYaml: Extension = [yaml(withoutTags), Prec.highest(colours)];

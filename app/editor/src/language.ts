@@ -1,11 +1,11 @@
 // Colours a file by its language, for as long as that is safe.
 
-import { yamlLanguage } from "@codemirror/lang-yaml";
 import { indentUnit } from "@codemirror/language";
 import { Compartment, EditorState, type Extension, StateEffect, StateField } from "@codemirror/state";
 import { EditorView, ViewPlugin } from "@codemirror/view";
 
 import { templatedYaml } from "./jinja";
+import { yaml } from "./yaml";
 
 // CodeMirror walks its syntax tree by recursion, so a few thousand levels overflow the stack.
 const DEEPEST = 500;
@@ -21,6 +21,7 @@ function isTooDeep(text: string): boolean {
 }
 
 const PLAIN: Extension = [];
+const YAML: Extension = yaml();
 let python: Extension = PLAIN;
 
 /** The file goes without colour until its grammar has come, or if that cannot be fetched. */
@@ -46,7 +47,7 @@ export const isTemplated = (state: EditorState): boolean => state.field(template
 function languageOf(name: string, hasTags: boolean): Extension {
   if (name.endsWith(".py")) return python;
   if (hasTags) return templatedYaml;
-  return /\.(ya?ml|json)$/.test(name) ? yamlLanguage : PLAIN;
+  return /\.(ya?ml|json)$/.test(name) ? YAML : PLAIN;
 }
 
 export function language(name: string, text: string): Extension {
