@@ -4,15 +4,14 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use slotwise_plan::TaskPreview;
 use slotwise_scheduler::Room;
 use slotwise_spec::{Diagnostic, LineIndex, Span, TaskSpans};
 use slotwise_units::{Money, Seconds};
 
+use super::outlook::Fresh;
 use super::start::Start;
 use crate::parts::Tone;
 use crate::words::{self, count};
-use crate::worker::messages::Outlook;
 
 /// A file with more lines of tasks than this is not read line by line.
 const MOST_HINTS: usize = 500;
@@ -35,7 +34,7 @@ pub struct Hint {
 pub fn of(
     text: &str,
     spans: &[TaskSpans],
-    outlook: &Outlook,
+    Fresh { outlook, steady }: &Fresh,
     advice: &[(Span, String)],
     time: &dyn Fn(Seconds) -> String,
 ) -> Vec<Hint> {
@@ -44,8 +43,12 @@ pub fn of(
     // A template's loop makes many tasks of one line, and may make many specs of another.
     let mut lines: BTreeMap<usize, Line> = BTreeMap::new();
     let tasks = spans.iter().zip(&outlook.preview.tasks).zip(&outlook.rooms);
-    for ((spans, task), &room) in tasks {
-        lines.entry(line(spans.name)).or_default().tasks.push(task);
+    for (((spans, task), &room), steady) in tasks.zip(&steady.preview.tasks) {
+        lines
+            .entry(line(spans.name))
+            .or_default()
+            .tasks
+            .push((Start::of(steady), task.cost_per_hour));
         if let Some(spec) = spans.resources {
             let least = lines.entry(line(spec)).or_default().room.get_or_insert(room);
             *least = std::cmp::min_by_key(*least, room, |room| (room.fitting, room.free));
@@ -68,7 +71,8 @@ pub fn of(
 #[derive(Default)]
 struct Line<'a> {
     room: Option<Room>,
-    tasks: Vec<&'a TaskPreview>,
+    /// Each one's start, and its cost for an hour.
+    tasks: Vec<(Start, Option<Money>)>,
     advice: Vec<&'a str>,
 }
 
@@ -82,11 +86,11 @@ fn of_room(Room { nodes, fitting, free }: Room) -> (Tone, String) {
 }
 
 fn of_tasks(
-    tasks: &[&TaskPreview],
+    tasks: &[(Start, Option<Money>)],
     currency: &str,
     time: &dyn Fn(Seconds) -> String,
 ) -> Option<(Tone, String)> {
-    let starts = tasks.iter().map(|task| Start::of(task));
+    let starts = tasks.iter().map(|&(start, _)| start);
     let last = starts.clone().max()?;
     let (all, now) = (tasks.len(), starts.filter(|start| *start == Start::Now).count());
     let mut text = match (last, now) {
@@ -96,7 +100,7 @@ fn of_tasks(
         (_, 0) => format!("{all} tasks · the last {}", last.sentence(time)),
         _ => format!("{now} of {all} now · the last {}", last.sentence(time)),
     };
-    let mut rates = tasks.iter().filter_map(|task| task.cost_per_hour).peekable();
+    let mut rates = tasks.iter().filter_map(|&(_, rate)| rate).peekable();
     if last != Start::Never && rates.peek().is_some() {
         text += &format!(" · {}/h", words::money(rates.sum::<Money>(), currency));
     }
@@ -105,12 +109,16 @@ fn of_tasks(
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
     use crate::editor::fixture;
 
     fn hints(text: &str) -> Vec<String> {
         let (checked, outlook) = fixture::outlook(text, &Default::default());
-        let hints = of(text, &checked.task_spans, &outlook, &[], &|wait| format!("+{wait}"));
+        let outlook = Arc::new(outlook);
+        let fresh = Fresh { steady: outlook.clone(), outlook };
+        let hints = of(text, &checked.task_spans, &fresh, &[], &|wait| format!("+{wait}"));
         hints.iter().map(|hint| format!("{} {}: {}", hint.line, hint.tone, hint.text)).collect()
     }
 

@@ -12,7 +12,7 @@ use super::content::Content;
 use super::draft::KeptDraft;
 use super::forecasts::Forecasts;
 use super::hints::Advice;
-use super::outlook::{self, Demand, Steady};
+use super::outlook::{self, Demand, Fresh, Steady};
 use super::problems::{self, Problem};
 use super::{history, templates};
 use crate::browser;
@@ -42,7 +42,7 @@ pub struct Job {
     /// Whether that is the text as it is now.
     pub is_fresh: Memo<bool>,
     /// For what marks places in the text: it is never of another text, even for a moment.
-    pub fresh_outlook: Memo<Option<Arc<Outlook>>>,
+    pub fresh_outlook: Memo<Option<Fresh>>,
     pub lacks_start_times: Memo<bool>,
     /// Goes up whenever the draft changes in a way that a suggestion depends on.
     pub question: Memo<u32>,
@@ -111,10 +111,14 @@ impl Job {
         });
 
         let advice = RwSignal::new(Advice::default());
-        let fresh_outlook = Memo::new(move |_| outlook.get().filter(|_| is_fresh.get()));
+        let steady = outlook::steady(demand, outlook, lacks_start_times);
+        let fresh_outlook = Memo::new(move |_| {
+            let fresh = Fresh { outlook: outlook.get()?, steady: steady.get()?.outlook };
+            is_fresh.get().then_some(fresh)
+        });
         let problems = Memo::new(move |_| {
-            let outlook = fresh_outlook.get();
-            let preview = outlook.as_ref().map(|outlook| &outlook.preview);
+            let fresh = fresh_outlook.get();
+            let preview = fresh.as_ref().map(|fresh| &fresh.outlook.preview);
             problems::find(
                 &content.read().text,
                 &checked.read(),
@@ -136,7 +140,7 @@ impl Job {
             forecasts,
             demand,
             outlook: detached(outlook),
-            steady: detached(outlook::steady(demand, outlook, lacks_start_times)),
+            steady: detached(steady),
             is_fresh: detached(is_fresh),
             fresh_outlook,
             lacks_start_times: detached(lacks_start_times),

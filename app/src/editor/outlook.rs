@@ -76,8 +76,15 @@ pub struct Steady {
     pub lacks_start_times: bool,
 }
 
-/// While the same tasks go on waiting, the last forecast stays until the next has come. The map, the
-/// graph and the timeline would otherwise be drawn twice at each key, the first time nearly empty.
+/// The outlook of the text as it is now, and the one whose start times are shown with it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Fresh {
+    pub outlook: Arc<Outlook>,
+    pub steady: Arc<Outlook>,
+}
+
+/// While the same tasks go on waiting, the last forecast stays until the next has come. The hints,
+/// the map, the graph and the timeline would otherwise be drawn twice at each key.
 pub fn steady(
     demand: Memo<Option<Arc<Demand>>>,
     outlook: Memo<Option<Arc<Outlook>>>,
@@ -95,4 +102,37 @@ pub fn steady(
         };
         before.cloned().flatten().filter(|before| waits && is_alike(before)).or(Some(next))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use slotwise_api::PoolEvent;
+    use slotwise_scheduler::Change;
+    use slotwise_spec::{Source, check};
+    use slotwise_units::{Priority, TeamId, Timestamp};
+
+    use super::*;
+    use crate::editor::fixture;
+    use crate::pool::{self, Pool};
+
+    #[test]
+    fn the_nodes_are_counted_again_when_the_job_or_the_pool_changes() {
+        let count = |pool: &Option<Pool>, gpus: u32| {
+            let text = format!(
+                "workflow:\n  name: w\n  resources: {{default: {{gpu: {gpus}}}}}\n  \
+                 tasks: [{{name: t, image: i, command: [c]}}]\n"
+            );
+            let job = check(&Source::new(&text)).workflow.unwrap();
+            let submission = Submission::new(TeamId(99), Priority::Normal);
+            let room = pool.as_ref().unwrap().rooms(&job, &submission)[0];
+            (room.nodes, room.free)
+        };
+        let mut pool = Some(fixture::pool());
+        assert_eq!([4, 4, 6].map(|gpus| count(&pool, gpus)), [(3, 2), (3, 2), (3, 1)]);
+
+        let changes = vec![Change::NodeRemoved("c".into())];
+        let event = PoolEvent::Changes { sequence: 1, now: Timestamp(0), changes, nodes: vec![] };
+        pool::take(&mut pool, event, |_| {});
+        assert_eq!(count(&pool, 6), (2, 1));
+    }
 }

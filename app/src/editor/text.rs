@@ -25,11 +25,11 @@ pub fn JobText(job: Job, handle: Handle, #[prop(into)] hidden: Signal<bool>) -> 
         })
     };
     let hints = Memo::new(move |_| {
-        let outlook = job.fresh_outlook.get()?;
+        let fresh = job.fresh_outlook.get()?;
         let (content, checked, advice) =
             (job.content.read(), job.checked.read(), job.advice.read());
-        let time = |wait| start::time_of_day(outlook.at, wait);
-        Some(hints::of(&content.text, &checked.task_spans, &outlook, &advice.hints, &time))
+        let time = |wait| start::time_of_day(fresh.steady.at, wait);
+        Some(hints::of(&content.text, &checked.task_spans, &fresh, &advice.hints, &time))
     });
     let is_templated = Memo::new(move |_| job.checked.read().format == Format::Workflow);
     let help = Help { complete: answer(complete), explain: answer(explain), hints, is_templated };
