@@ -91,6 +91,8 @@ suite() {
         ;;
     browser)
         need_browser
+        npm_install app/editor
+        npm --prefix app/editor run --silent test
         cargo_test --no-run --test e2e
         SLOTWISE=$(binary) npm --prefix tests/browser test -- "$@"
         ;;
