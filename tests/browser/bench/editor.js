@@ -14,6 +14,7 @@ const JOB = readFileSync(new URL("job.yaml", import.meta.url), "utf8");
 const KEYS = 100;
 const SEARCHES = 20;
 const MOST_BYTES = 1_000_000;
+const HEADER = "| From a key to, in ms | Keys | Median | 95% | Worst | Target |\n|---|---|---|---|---|---|";
 /** A quick typist holds a key down for this long, and presses the next as long after letting go. */
 const HALF_A_KEY_MS = 50;
 
@@ -60,6 +61,16 @@ function row(name, times, target) {
 }
 
 /**
+ * @param {string} name
+ * @param {import("./probe.js").Timing[]} timings
+ */
+function keyRows(name, timings) {
+  row(`Diagnostics, fit and cost. ${name}`, timings.map((it) => it.laidOut), 16);
+  row("The same, when the next frame begins", timings.map((it) => it.frame), 16);
+  row("The same, painted", timings.map((it) => it.painted), 16);
+}
+
+/**
  * The page's document, scripts, styles and WebAssembly, as they came over the network.
  * @param {Tab} tab
  */
@@ -88,6 +99,7 @@ try {
   const lines = JOB.trimEnd().split("\n").length;
   console.log(`Chromium ${browser.version()}; ${lines} lines; ${nodes} nodes, with ${pool.running} runs`);
   console.log(`running and ${pool.queued} queued.`);
+  const everyKey = [];
   for (const team of [IDLE_TEAM, BUSY_TEAMS[0]]) {
     await tab.pick("Team", team);
     await settled();
@@ -95,14 +107,13 @@ try {
     const offered = await tab.page.locator(".sooner li").count();
     const standing = team === IDLE_TEAM ? "nothing running" : "a quarter of the queue";
     console.log(`\nFor a team with ${standing}: "${verdict}"; suggestions: ${offered}.\n`);
-    console.log("| From a key to, in ms | Keys | Median | 95% | Worst | Target |\n|---|---|---|---|---|---|");
+    console.log(HEADER);
 
     const blocks = [];
     for (const [name, typing] of Object.entries(TYPING)) {
       const seen = await type(tab, typing, KEYS, async () => {});
-      row(`Diagnostics, fit and cost. ${name}`, seen.timings.map((it) => it.laidOut), 16);
-      row("The same, when the next frame begins", seen.timings.map((it) => it.frame), 16);
-      row("The same, painted", seen.timings.map((it) => it.painted), 16);
+      keyRows(name, seen.timings);
+      everyKey.push(...seen.timings);
       blocks.push(...seen.blocks);
     }
     await settled();
@@ -113,6 +124,9 @@ try {
     const longest = blocks.length > 0 ? `${Math.max(...blocks)} ms` : "under 50 ms, the least that is reported";
     console.log(`\nThe longest task on the page's thread while typing: ${longest}.`);
   }
+
+  console.log(`\n${HEADER}`);
+  keyRows("All those keys", everyKey);
 
   // After all that typing, so that nothing that it needs is left out.
   const bytes = await pageBytes(tab);
