@@ -45,9 +45,8 @@ fn a_task_that_forks_without_end_and_ignores_sigterm_is_contained_and_killed() {
         site.failure(&id);
         return assert_contains(&site.logs(&id), "there is no limit");
     }
-    site.await_run(&id, "the limit", |run| {
-        run.tasks[0].attempts.iter().any(|attempt| !attempt.log_bytes.is_zero())
-    });
+    // Python writes a line in several goes, and the log may be read between them.
+    site.await_run(&id, "the limit", |_| site.logs(&id).ends_with('\n'));
     assert_eq!(site.logs(&id), "refused after 19\n");
     assert_eq!(site.output(&submit_script(&site, "neighbour", 1, "echo a | cat")), "a\n");
     wait_for("it to fill its limit", || (processes_with(&name).len() == 20).then_some(()));
