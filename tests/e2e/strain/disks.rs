@@ -137,12 +137,14 @@ fn a_restore_to_a_disk_of_any_size_is_whole_or_leaves_the_old_database() {
     site.services = None;
     site.start();
     site.ok(&["admin", "backup", "b.gz", "--data", "data"]);
+    // A remount would otherwise repeat the old options, whose uid a user namespace may not know.
     let script = r#"mkdir small
         for size in $(seq 128 128 8192); do
             mount -t tmpfs -o size=${size}k tmpfs small && mkdir small/database || exit
             echo old > small/database/slotwise.sqlite
             if "$0" admin restore b.gz --overwrite --data small >/dev/null; then
-                mount -o remount,size=64m small && "$0" admin backup again.gz --data small >&2 && echo whole
+                mount --options-mode ignore -o remount,size=64m small &&
+                    "$0" admin backup again.gz --data small >&2 && echo whole
                 break
             fi
             cat small/database/slotwise.sqlite && umount small

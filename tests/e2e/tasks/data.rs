@@ -68,7 +68,9 @@ fn dependencies_are_installed_once_for_the_same_contents() {
                 let log = site.output(&site.submit("needy"));
                 assert_eq!(log.matches(&format!("] {word}\n")).count(), 6, "{log}");
                 assert_eq!(log.matches("] pip:\n").count(), 3, "{log}");
-                assert_eq!(log.matches("Successfully installed").count(), installations, "{log}");
+                // By name, since a Python that has no pip first installs that.
+                let installed = log.matches("Successfully installed greeter").count();
+                assert_eq!(installed, installations, "{log}");
             };
             site.write("needy/requirements.txt", site.add_wheel("needy", "one"));
             run("one", 1);
