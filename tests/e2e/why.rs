@@ -48,7 +48,10 @@ fn a_waiting_run_is_explained_and_its_suggestion_works() {
 
     site.ok(&["cancel", &waiter]);
     assert_contains(&site.ok(&["why", &waiter]).stdout, "Does not wait: it was canceled");
-    site.write("waiter.yaml", &why.suggestions[0].apply(&site.read("waiter.yaml")));
+    site.write(
+        "waiter.yaml",
+        &slotwise_spec::apply_located(&site.read("waiter.yaml"), &why.suggestions[0].edits),
+    );
     site.finish(&site.submit("waiter.yaml"), Status::Completed);
 }
 

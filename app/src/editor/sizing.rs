@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use slotwise_plan::{Sizing, right_size};
-use slotwise_spec::{Diagnostic, LineIndex, Position, Span, apply_edits};
+use slotwise_spec::{Diagnostic, LineIndex, Position, Span, apply_located};
 
 use super::content::Content;
 use super::hints::Advice;
@@ -58,9 +58,7 @@ pub fn SizingCard(job: Job) -> impl IntoView {
             (format!("Apply {change}"), change.clone(), !edits.is_empty());
         let apply = move |_| {
             let before = job.content.read_untracked().text.clone();
-            let index = LineIndex::new(&before);
-            let after =
-                apply_edits(&before, &edits.iter().map(|it| index.edit(it)).collect::<Vec<_>>());
+            let after = apply_located(&before, &edits);
             job.kept.type_text(after.clone());
             applied.set(Some(Applied { change: named.clone(), before, after }));
             find();

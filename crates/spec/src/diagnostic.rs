@@ -139,11 +139,6 @@ impl Fix {
     pub fn write(grade: Grade, span: Span, text: &str) -> Self {
         Self::new(grade, format!("Write {}", quoted(text)), vec![Edit::replace(span, text)])
     }
-
-    /// `text` is the one that the fix was made for.
-    pub fn apply(&self, text: &str) -> String {
-        apply_edits(text, &self.edits)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -35,7 +35,9 @@ pub use form::{
     Form, FormField, Parameter, ParameterKind, Unfilled, fill, form, give_file, parameters,
     set_default,
 };
-pub use located::{LineIndex, LocatedDiagnostic, LocatedEdit, LocatedFix, Position, locate};
+pub use located::{
+    LineIndex, LocatedDiagnostic, LocatedEdit, LocatedFix, Position, apply_located, locate,
+};
 pub use revise::{Reviser, Setting};
 pub use source::{Checked, Format, Neighbours, Overrides, Source, TaskSpans};
 pub use tokens::{INPUT_FOLDER, OUTPUT_FOLDER};

@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Diagnostic, Edit, Fix, Grade, OtherFile, Severity, Span};
+use crate::diagnostic::{Diagnostic, Edit, Fix, Grade, OtherFile, Severity, Span, apply_edits};
+
+/// `text` is the one that the edits were made for.
+pub fn apply_located(text: &str, edits: &[LocatedEdit]) -> String {
+    let index = LineIndex::new(text);
+    apply_edits(text, &edits.iter().map(|edit| index.edit(edit)).collect::<Vec<_>>())
+}
 
 /// Both count from 1, and the column counts characters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -98,7 +98,6 @@ impl Checked {
 /// Where the user's text has a task and the values that it uses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct TaskSpans {
-    pub whole: Span,
     /// The task's name, or the first key of a job config that has none.
     pub name: Span,
     /// The name of its resource spec, or a job config's key `resources`.

@@ -1,7 +1,7 @@
 //! What holds for the diagnostics of any YAML file.
 
 use slotwise_spec::limits::MAX_DIAGNOSTICS;
-use slotwise_spec::{Diagnostic, LineIndex, Span, locate};
+use slotwise_spec::{Diagnostic, LineIndex, Span, apply_edits, locate};
 
 pub fn assert_within(text: &str, span: Span) {
     assert!(text.get(span.range()).is_some(), "a span is not of whole characters: {span:?}");
@@ -26,7 +26,7 @@ pub fn check(text: &str, diagnostics: &[Diagnostic], is_accepted: bool) -> Vec<S
                 let located = lines.edit(&lines.locate(edit));
                 assert!(located == *edit, "a fix moves when given by line and column: {fix:?}");
             }
-            assert!(fix.apply(text) != text, "a fix changes nothing: {fix:?}");
+            assert!(apply_edits(text, &fix.edits) != text, "a fix changes nothing: {fix:?}");
         }
     }
     assert!(locate(text, diagnostics).len() == diagnostics.len(), "a diagnostic has no place");

@@ -7,8 +7,8 @@ use fastrand::Rng;
 use slotwise_plan::{Cluster, Submission, admit, read_cluster};
 use slotwise_spec::limits::{MAX_EXPANDED_BYTES, MAX_TASKS};
 use slotwise_spec::{
-    self as spec, Checked, Completion, Source, Workflow, apply_safe_fixes, complete, fill, form,
-    hover, parameters,
+    self as spec, Checked, Completion, Source, Workflow, apply_edits, apply_safe_fixes, complete,
+    fill, form, hover, parameters,
 };
 use slotwise_units::{Priority, RunKey, TeamId, Timestamp};
 
@@ -43,7 +43,7 @@ pub fn check(text: &str, rng: &mut Rng) -> Vec<String> {
     assert!(checked.rendered.len() <= MAX_EXPANDED_BYTES, "a template passes its limit");
     for task in &checked.task_spans {
         let values = [task.resources, task.cpu, task.memory, task.gpus, task.replicas];
-        let spans = values.into_iter().flatten().chain([task.whole, task.name]);
+        let spans = values.into_iter().flatten().chain([task.name]);
         spans.for_each(|span| assert_within(text, span));
     }
     checked.workflow.iter().for_each(check_workflow);
@@ -80,7 +80,7 @@ fn check_fixes(text: &str, checked: &Checked, rng: &mut Rng) {
         let is_same = spec::check(&source(&fixed)).workflow == checked.workflow;
         assert!(is_same, "a safe fix changes what a valid file means: {fixed:?}");
     }
-    let guessed = pick(&fixes, rng).apply(text);
+    let guessed = apply_edits(text, &pick(&fixes, rng).edits);
     let after = spec::check(&source(&guessed));
     diagnostics::check(&guessed, &after.diagnostics, after.workflow.is_some());
 }

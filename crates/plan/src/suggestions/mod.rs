@@ -10,7 +10,7 @@ mod suggester;
 
 use serde::{Deserialize, Serialize};
 use slotwise_scheduler::{Scheduler, Verdict};
-use slotwise_spec::{LineIndex, LocatedEdit, Source, Workflow, apply_edits};
+use slotwise_spec::{LocatedEdit, Source, Workflow};
 use slotwise_units::{PoolName, Priority, Seconds, Timestamp};
 
 pub use self::hardware::short_model_name;
@@ -71,12 +71,6 @@ pub enum SuggestionKind {
 }
 
 impl Suggestion {
-    /// `text` is the one that the suggestion was made for.
-    pub fn apply(&self, text: &str) -> String {
-        let index = LineIndex::new(text);
-        apply_edits(text, &self.edits.iter().map(|edit| index.edit(edit)).collect::<Vec<_>>())
-    }
-
     /// Continues `change`: `starts now on ovx-01 (it can be evicted)`.
     pub fn outcome(&self) -> String {
         let mut outcome = self.headline.clone();

@@ -1,7 +1,7 @@
 //! Right-sizing from earlier runs.
 
 use slotwise_plan::{AttemptUse, History, Sizing, TaskUse, right_size};
-use slotwise_spec::{LineIndex, Source, apply_edits, check};
+use slotwise_spec::{Source, apply_located, check};
 use slotwise_units::{Bytes, MilliCpus, MilliGpus, RunKey};
 
 /// Tasks that share one resource spec.
@@ -33,9 +33,7 @@ fn sized(text: &str, attempts: &[AttemptUse]) -> Vec<Sizing> {
 /// Also requires that each edit settles its own advice, and keeps the comment.
 fn advice(text: &str, attempts: &[AttemptUse]) -> String {
     let said = |sizing: Sizing| {
-        let index = LineIndex::new(text);
-        let edits: Vec<_> = sizing.edits.iter().map(|edit| index.edit(edit)).collect();
-        let edited = apply_edits(text, &edits);
+        let edited = apply_located(text, &sizing.edits);
         assert!(edited.contains("# kept") && check(&Source::new(&edited)).workflow.is_some());
         assert!(sized(&edited, attempts).iter().all(|next| next.evidence != sizing.evidence));
         format!("{} {}: {}", sizing.tasks, sizing.evidence, sizing.change)

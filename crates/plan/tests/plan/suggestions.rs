@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use slotwise_plan::*;
 use slotwise_scheduler::{Event, Verdict};
-use slotwise_spec::{Overrides, Source, check};
+use slotwise_spec::{Overrides, Source, apply_located, check};
 use slotwise_units::*;
 
 use crate::{NOW, clean, config, job, workflow};
@@ -68,7 +68,7 @@ impl Site {
             let named = others.iter().find(|it| Some(&it.terms.pool) == suggestion.pool.as_ref());
             let mut venue = named.unwrap_or(chosen).clone();
             venue.submission.priority = suggestion.priority.unwrap_or(Priority::Normal);
-            let after = self.preview(&venue, &suggestion.apply(text));
+            let after = self.preview(&venue, &apply_located(text, &suggestion.edits));
             let Suggestion { verdict, starts_in_s, headline, cost, .. } = suggestion;
             assert_eq!(
                 (&after.verdict, &after.starts_in_s, &after.headline, &after.cost),
@@ -86,7 +86,10 @@ impl Site {
 
     /// The text after the first suggestion of a kind.
     fn edited(&self, text: &str, kind: SuggestionKind) -> Option<String> {
-        self.suggest(text).iter().find(|it| it.kind == kind).map(|it| it.apply(text))
+        self.suggest(text)
+            .iter()
+            .find(|it| it.kind == kind)
+            .map(|it| apply_located(text, &it.edits))
     }
 }
 

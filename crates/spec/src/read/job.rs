@@ -21,7 +21,6 @@ pub(crate) fn job(
     let name = name.map_or_else(|| name_from(source.name_hint.unwrap_or_default()), str::to_owned);
     let place = |reader: &Reader, key| fields.get(key).map(|node| reader.origin(node.span));
     let mut spans = TaskSpans {
-        whole: reader.origin(root.span),
         name: place(reader, "name").unwrap_or(reader.origin(root.head())),
         replicas: place(reader, "replicas"),
         min_available: place(reader, "min_available"),

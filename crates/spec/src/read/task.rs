@@ -93,7 +93,7 @@ impl<'a> TaskReader<'a> {
         self.count_copies(reader, member, &task)?;
         token_use::check(reader, self.roster, member, &self.files);
         let name = reader.origin(fields.get("name").unwrap_or(member.node).head());
-        Some((task, TaskSpans { whole: reader.origin(member.node.span), name, ..spans }))
+        Some((task, TaskSpans { name, ..spans }))
     }
 
     pub fn finish(self, reader: &mut Reader) -> Vec<Wait> {

@@ -11,7 +11,7 @@ mod templates;
 mod tokens;
 mod workflows;
 
-use slotwise_spec::{Checked, Source, Workflow, check};
+use slotwise_spec::{Checked, Source, Workflow, apply_edits, check};
 
 /// A workflow whose one task is open for more keys, four spaces in.
 const TASK: &str =
@@ -60,5 +60,5 @@ fn assert_blames(text: &str, expected: &[&str]) {
 fn fixed(text: &str) -> String {
     let diagnostics = checked(text).diagnostics;
     let fix = diagnostics.first().and_then(|diagnostic| diagnostic.fixes.first());
-    fix.unwrap_or_else(|| panic!("no fix in {diagnostics:?} for\n{text}")).apply(text)
+    apply_edits(text, &fix.unwrap_or_else(|| panic!("no fix in {diagnostics:?} for\n{text}")).edits)
 }

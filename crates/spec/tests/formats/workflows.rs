@@ -119,10 +119,6 @@ fn spans_point_at_the_values_that_a_task_uses() {
     assert_eq!(written(spans[0].gpus), Some("{{ gpus }}"));
     assert_eq!(written(spans[0].memory), Some("1.5Gi"));
     assert_eq!(written(spans[2].gpus), None);
-    assert_eq!(
-        written(Some(spans[2].whole)),
-        Some(r#"{name: prepare, image: alpine, command: ["true"]}"#)
-    );
 }
 
 #[test]
