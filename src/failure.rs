@@ -97,7 +97,9 @@ impl Failure {
                     json!(Problem { diagnostics, ..Problem::new(ProblemCode::Invalid, message) }),
                 )
             }
-            Self::Local(error) => (FAULTY, brief("failed", format!("{error:#}"))),
+            Self::Local(error) => {
+                (FAULTY, brief("failed", slotwise_server::with_causes(error.as_ref())))
+            }
             Self::Usage(message) => (USAGE, brief("usage", message)),
             Self::NoServer(message) => (SERVER, brief("no_server", message)),
             Self::Server(Error::Refused(problem)) => {

@@ -64,7 +64,11 @@ impl Refusal {
 
 pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |error| Error::source(*error));
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let mut causes: Vec<_> = chain.map(ToString::to_string).collect();
+    // Some errors quote their cause, or end in the words that it adds only a number to.
+    let gist = |cause: &str| cause.rsplit(": ").next().unwrap_or_default().to_owned();
+    causes.dedup_by(|cause, before| before.ends_with(&gist(cause)));
+    causes.join(": ")
 }
 
 impl From<Problem> for Refusal {
@@ -119,4 +123,20 @@ pub fn check_name(kind: &str, name: &str) -> Result<()> {
         "{shown:?} cannot be the name of a {kind}: use at most {LONGEST} letters, digits, `-`, `_`, \
          `.` and `@`, and begin with a letter or a digit"
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::ffi;
+
+    use super::*;
+
+    #[test]
+    fn a_cause_is_said_once() {
+        let words = Some("database or disk is full".to_owned());
+        let full = rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_FULL), words);
+        let said = with_causes(&store::Error::from(full));
+        assert_eq!(said.matches("disk is full").count(), 1, "{said}");
+        assert_ne!(said, "database or disk is full");
+    }
 }

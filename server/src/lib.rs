@@ -59,6 +59,7 @@ use std::path::PathBuf;
 use slotwise_api::ProblemCode;
 
 pub use crate::certificate::Certificate;
+pub use crate::error::with_causes;
 pub use crate::front::Front;
 pub use crate::http::route_paths;
 pub use crate::leader::Leader;
