@@ -1,5 +1,6 @@
 //! Holds a task to the storage that it asked for, and its volume to its size, by measuring them.
 
+use std::fs::Metadata;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -33,11 +34,12 @@ impl Worker {
 
     pub(super) async fn check_storage(&self, launch: &Launch) -> Result<(), Failure> {
         if let Some(limit) = launch.grant.storage {
-            let own = measure(Ok(self.place.root.clone())).await?;
+            let own =
+                measure(Ok(self.place.root.clone()), self.context.runtime.scaffolding()).await?;
             within("storage", own + self.context.runtime.other_storage(&self.place).await, limit)?;
         }
         if let Some(volume) = &launch.volume {
-            let used = measure(self.context.store.volume_contents(volume)).await?;
+            let used = measure(self.context.store.volume_contents(volume), |_| false).await?;
             within("the shared volume", used, volume.size)?;
         }
         Ok(())
@@ -45,8 +47,11 @@ impl Worker {
 }
 
 /// A passing error, as from a busy file server, must not end a task. Nesting too deep to measure must.
-async fn measure(folder: io::Result<PathBuf>) -> Result<Bytes, Failure> {
-    match blocking(move || Folder::open(&folder?)?.size()).await {
+async fn measure(
+    folder: io::Result<PathBuf>,
+    is_left_out: fn(&Metadata) -> bool,
+) -> Result<Bytes, Failure> {
+    match blocking(move || Folder::open(&folder?)?.size_without(is_left_out)).await {
         Err(error) if error.kind() != io::ErrorKind::InvalidData => Ok(Bytes::ZERO),
         size => size.or_fail(Fault::Storage, "measure the task's files"),
     }

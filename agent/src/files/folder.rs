@@ -167,19 +167,30 @@ impl Folder {
     /// Visits everything below, in order of name, and each folder before its contents. What
     /// vanishes meanwhile is passed over.
     pub fn walk(&self, visit: &mut dyn FnMut(&Entry) -> io::Result<()>) -> io::Result<()> {
-        self.walk_from(Path::new(""), &[ErrorKind::NotFound, ErrorKind::NotADirectory], visit)
+        let harmless = [ErrorKind::NotFound, ErrorKind::NotADirectory];
+        self.walk_from(Path::new(""), &harmless, |_| false, visit)
     }
 
     /// The disk space that the contents take, as far as the agent may read them.
     pub fn size(&self) -> io::Result<Bytes> {
+        self.size_without(|_| false)
+    }
+
+    /// The same, less the folders that `is_left_out` picks.
+    pub fn size_without(&self, is_left_out: fn(&Metadata) -> bool) -> io::Result<Bytes> {
         let (mut size, mut linked) = (Bytes::ZERO, HashSet::new());
         let harmless = [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::PermissionDenied];
-        self.walk_from(Path::new(""), &harmless, &mut |Entry { metadata, .. }| {
-            if metadata.is_dir() || metadata.nlink() == 1 || linked.insert(metadata.ino()) {
-                size += Bytes(512).times(metadata.blocks());
-            }
-            Ok(())
-        })?;
+        self.walk_from(
+            Path::new(""),
+            &harmless,
+            is_left_out,
+            &mut |Entry { metadata, .. }| {
+                if metadata.is_dir() || metadata.nlink() == 1 || linked.insert(metadata.ino()) {
+                    size += Bytes(512).times(metadata.blocks());
+                }
+                Ok(())
+            },
+        )?;
         Ok(size)
     }
 
@@ -229,6 +240,7 @@ impl Folder {
         &self,
         prefix: &Path,
         harmless: &[ErrorKind],
+        is_left_out: fn(&Metadata) -> bool,
         visit: &mut dyn FnMut(&Entry) -> io::Result<()>,
     ) -> io::Result<()> {
         if prefix.components().count() > MAX_DEPTH {
@@ -239,9 +251,12 @@ impl Folder {
             let name = entry.file_name();
             let path = prefix.join(&name);
             let visited = entry.metadata().and_then(|metadata| {
+                if metadata.is_dir() && is_left_out(&metadata) {
+                    return Ok(());
+                }
                 visit(&Entry { path: &path, metadata: &metadata, parent: self, name: &name })?;
                 if metadata.is_dir() {
-                    self.child(&name)?.walk_from(&path, harmless, visit)?;
+                    self.child(&name)?.walk_from(&path, harmless, is_left_out, visit)?;
                 }
                 Ok(())
             });

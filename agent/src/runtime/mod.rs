@@ -12,6 +12,7 @@ mod program;
 mod session;
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
@@ -32,7 +33,7 @@ use docker::Engine;
 pub use image::pull_failure;
 pub use layout::{Bind, GivenFile, Layout};
 use process::Processes;
-pub use program::{Claim, Program};
+pub use program::{Claim, Program, Running};
 pub use session::Session;
 
 const CPU_PERIOD_US: u64 = 100_000;
@@ -223,6 +224,14 @@ impl Runtime {
         };
         stream.set_nonblocking(true)?;
         tokio::net::TcpStream::from_std(stream)
+    }
+
+    /// Picks the folders in a task's root that are the runtime's, and hold nothing.
+    pub fn scaffolding(&self) -> fn(&Metadata) -> bool {
+        match self {
+            Self::Process(_) => process::is_mount_point,
+            Self::Docker(_) | Self::Pod(_) => |_| false,
+        }
     }
 
     /// What the task has written outside its place.

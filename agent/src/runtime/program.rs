@@ -28,6 +28,11 @@ pub trait Claim: FnOnce() -> Result<(), Failure> {}
 impl<F: FnOnce() -> Result<(), Failure>> Claim for F {}
 
 impl Program {
+    /// Whether it leaves the supervisor with its one thread, so that it can fork for another.
+    pub const fn spares_its_supervisor(&self) -> bool {
+        matches!(self, Self::Process(_))
+    }
+
     /// Agents connect to `entry`, which does not block, for each command that a user runs in it.
     pub fn start(self, entry: UnixListener, claim: impl Claim) -> Result<Running, Failure> {
         match self {

@@ -35,7 +35,7 @@ impl Masker {
         self.release(self.secrets.iter().filter_map(unfinished).min().unwrap_or(end))
     }
 
-    pub fn finish(mut self) -> Vec<u8> {
+    pub fn finish(&mut self) -> Vec<u8> {
         self.release(self.held.len())
     }
 

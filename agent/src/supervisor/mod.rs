@@ -1,13 +1,14 @@
-//! The detached process that runs one command and keeps its output and exit status on disk.
+//! The detached process that runs one command at a time and keeps its output and exit status on disk.
 //!
-//! The agent binds a socket and hands it to the supervisor as its standard input, so from before the
-//! supervisor exists until after it is gone, connecting succeeds. The supervisor creates the outcome's
+//! The agent binds a socket for the command and hands it to the supervisor, so from before the
+//! command exists until after it is gone, connecting succeeds. The supervisor creates the outcome's
 //! file before it starts anything. Those two facts tell any later agent, exactly, whether the command
 //! has yet to run, may be running, or is over.
 
 mod mask;
 mod meter;
 mod nursery;
+mod order;
 mod serve;
 mod spool;
 
@@ -27,16 +28,16 @@ use crate::error::Failure;
 use crate::files::Folder;
 use crate::now;
 use crate::runtime::Program;
-use crate::store::{read_json, write_json};
+use crate::store::read_json;
 pub use meter::Usage;
 pub use nursery::{Nursery, main};
+use order::Packed;
 pub use serve::Recorder;
 
 /// The supervisor's `argv[0]`. It leaves out the product's name, so that stopping the agent by name
 /// spares the tasks.
 pub const NAME: &str = "task-supervisor";
 
-const PLAN: &str = "plan.json";
 const SOCKET: &str = "socket";
 /// Where agents ask for a user's command to be run in the task.
 const ENTRY: &str = "entry";
@@ -79,8 +80,7 @@ impl Supervisor {
     }
 
     pub fn start(&self, plan: &Plan, nursery: &Nursery) -> io::Result<()> {
-        write_json(&self.records.join(PLAN), plan)?;
-        nursery.start(&self.records, listen(&self.records, SOCKET)?)
+        nursery.start(&Packed::new(&self.records, plan, listen(&self.records, SOCKET)?)?)
     }
 
     /// Whether the command has had its one chance to run, or is having it.
@@ -101,7 +101,10 @@ impl Supervisor {
     /// `news` is called when it has started and when there is more output.
     pub async fn wait(&self, stop: impl Future<Output = ()>, mut news: impl FnMut()) -> Outcome {
         let (mut stop, mut stopping) = (std::pin::pin!(stop), false);
-        while let Some(mut socket) = self.connect().await {
+        let mut outcome = None;
+        while outcome.is_none()
+            && let Some(mut socket) = self.connect().await
+        {
             let mut nudges = [0; 256];
             loop {
                 if stopping {
@@ -116,12 +119,18 @@ impl Supervisor {
                     },
                 }
             }
+            outcome = self.outcome();
         }
         news();
-        read_json(&self.records.join(OUTCOME)).unwrap_or_else(|_| {
+        outcome.or_else(|| self.outcome()).unwrap_or_else(|| {
             let reason = "the task vanished: its supervisor was killed, or the node restarted";
             Failure::new(Fault::Lost, reason).into()
         })
+    }
+
+    /// The file is blank until nothing of the command runs.
+    fn outcome(&self) -> Option<Outcome> {
+        read_json(&self.records.join(OUTCOME)).ok()
     }
 
     /// `None` while the command does not run.

@@ -1,44 +1,65 @@
 //! A small process that forks supervisors, since loading this program costs more than all the rest
 //! of one. The agent cannot fork them itself, as it has threads. It ends when the agent does.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::unistd::{ForkResult, dup2_stdin, fork};
-use slotwise_api::agent::Fault;
+use tokio::io::AsyncReadExt;
 
-use super::{NAME, OUTCOME, Outcome, serve};
+use super::order::Packed;
+use super::{NAME, serve};
 use crate::THIS_PROGRAM;
-use crate::error::Failure;
 use crate::runtime::descriptors;
-use crate::store::write_json;
+
+/// How many supervisors wait for another command. A new one costs a fork, and a fault for each page.
+const MOST_IDLE: usize = 4;
 
 /// The agent's end. The process is started when it is first needed, and again if it has gone.
 pub struct Nursery {
     /// Shown by `ps`, to tell one agent's supervisors from another's.
     data: PathBuf,
     channel: Mutex<Option<UnixStream>>,
+    /// The channels of supervisors that are done. Each ends when its own is closed.
+    idle: Arc<Mutex<Vec<tokio::net::UnixStream>>>,
 }
 
 impl Nursery {
     pub fn new(data: &Path) -> Self {
-        Self { data: data.to_owned(), channel: Mutex::default() }
+        Self { data: data.to_owned(), channel: Mutex::default(), idle: Arc::default() }
     }
 
-    /// `listener` takes connections while it is on its way too.
-    pub(super) fn start(&self, records: &Path, listener: UnixListener) -> io::Result<()> {
-        let request = [OwnedFd::from(File::open(records)?), listener.into()];
+    pub(super) fn start(&self, order: &Packed) -> io::Result<()> {
+        let mut waiting = std::iter::from_fn(|| self.idle.lock().unwrap().pop());
+        let taker = waiting.find(|supervisor| order.send(supervisor).is_ok());
+        let mut supervisor = taker.map_or_else(|| self.start_anew(order), Ok)?;
+        let idle = self.idle.clone();
+        tokio::spawn(async move {
+            if supervisor.read_u8().await.is_ok() {
+                let mut idle = idle.lock().unwrap();
+                idle.push(supervisor);
+                idle.truncate(MOST_IDLE);
+            }
+        });
+        Ok(())
+    }
+
+    fn start_anew(&self, order: &Packed) -> io::Result<tokio::net::UnixStream> {
+        let (supervisor, far_end) = UnixStream::pair()?;
+        order.send(&supervisor)?;
+        supervisor.set_nonblocking(true)?;
+        let (supervisor, request) = (tokio::net::UnixStream::from_std(supervisor)?, [far_end]);
         let mut channel = self.channel.lock().unwrap();
-        match &*channel {
-            Some(open) if descriptors::send(open, &request).is_ok() => Ok(()),
-            _ => descriptors::send(channel.insert(self.spawn()?), &request),
+        if channel.as_ref().is_none_or(|open| descriptors::send(open, &request).is_err()) {
+            descriptors::send(channel.insert(self.spawn()?), &request)?;
         }
+        Ok(supervisor)
     }
 
     fn spawn(&self) -> io::Result<UnixStream> {
@@ -57,25 +78,14 @@ pub fn main() -> ExitCode {
     let _ = nix::sys::prctl::set_name(c"task-supervisor");
     close_inherited();
     on_child_end(SigHandler::SigIgn);
-    while let Ok(Ok([folder, listener])) =
-        descriptors::receive(&io::stdin()).map(<[_; 2]>::try_from)
-    {
-        let Ok(records) = fs::read_link(format!("/proc/self/fd/{}", folder.as_raw_fd())) else {
-            continue;
-        };
-        drop(folder);
+    while let Ok(Ok([channel])) = descriptors::receive(&io::stdin()).map(<[_; 1]>::try_from) {
         match is_child() {
             Ok(true) => {
                 on_child_end(SigHandler::SigDfl);
-                let moved = dup2_stdin(listener);
-                return moved.map_or(ExitCode::FAILURE, |()| serve::main(&records));
+                return dup2_stdin(channel).map_or(ExitCode::FAILURE, |()| serve::main());
             }
             Ok(false) => {}
-            Err(error) => {
-                let failure =
-                    Failure::new(Fault::Start, format!("cannot start a supervisor: {error}"));
-                let _ = write_json(&records.join(OUTCOME), &Outcome::from(failure));
-            }
+            Err(error) => serve::refuse(&channel, &error),
         }
     }
     ExitCode::SUCCESS

@@ -4,40 +4,82 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use nix::sys::wait::wait;
 use slotwise_api::agent::{Fault, MAX_LOG};
 use tokio::io::AsyncReadExt;
 use tokio::net::{UnixListener, UnixStream};
+use tokio::runtime::Builder;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::mask::Masker;
 use super::meter::Meter;
+use super::order::Order;
 use super::spool::Spool;
-use super::{ENTRY, OUTCOME, Outcome, PLAN, Plan, STARTED, USAGE, listen};
+use super::{ENTRY, OUTCOME, Outcome, Plan, STARTED, USAGE, listen};
 use crate::error::{Failure, OrFail};
 use crate::now;
-use crate::store::{read_json, write_json};
+use crate::runtime::Running;
+use crate::store::write_json;
 
 /// Set aside for the outcome beforehand, so that it can be written on a full disk.
 const OUTCOME_ROOM: usize = 4096;
 
-pub fn main(records: &Path) -> ExitCode {
+/// Its standard input is its channel to the agent, on which a byte says that it can take another order.
+pub fn main() -> ExitCode {
     // Out of reach of the terminal's Ctrl-C. It cannot fail in a new child.
     let _ = nix::unistd::setsid();
-    let run = || {
-        let mut file = File::create_new(records.join(OUTCOME))?;
-        let outcome = file
-            .write_all(&[b' '; OUTCOME_ROOM])
-            .or_fail(Fault::Start, "record the start")
-            .and_then(|()| supervise(records));
+    let runtime = Builder::new_current_thread().enable_all().build();
+    let Ok(runtime) = runtime.inspect_err(|error| refuse(&io::stdin(), error)) else {
+        return ExitCode::FAILURE;
+    };
+    while let Some(order) = Order::receive(&io::stdin()) {
+        let can_go_on = order.plan.program.spares_its_supervisor();
+        if runtime.block_on(carry_out(order)).is_err() {
+            return ExitCode::FAILURE;
+        }
+        while wait().is_ok() {}
+        if !can_go_on || nix::unistd::write(io::stdin(), &[0]).is_err() {
+            break;
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+/// Ends the order that is waiting, for a supervisor that cannot be had.
+pub fn refuse(channel: &impl AsRawFd, error: &io::Error) {
+    if let Some(order) = Order::receive(channel) {
+        let failure = Failure::new(Fault::Start, format!("cannot start a supervisor: {error}"));
+        let _ = write_json(&order.records.join(OUTCOME), &Outcome::from(failure));
+    }
+}
+
+/// The agent takes the end of its connection as its cue to read the outcome, so that is written first.
+async fn carry_out(Order { records, plan, listener }: Order) -> io::Result<()> {
+    let agents = listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener))?;
+    let mut file = File::create_new(records.join(OUTCOME))?;
+    let room = file.write_all(&[b' '; OUTCOME_ROOM]).or_fail(Fault::Start, "record the start");
+    let record = |outcome: Result<Outcome, Failure>| {
         file.write_all_at(&serde_json::to_vec(&outcome.unwrap_or_else(Outcome::from))?, 0)
     };
-    if run().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let (running, recorder) = match room.and_then(|()| start(&records, plan)) {
+        Ok(started) => started,
+        Err(failure) => return record(Err(failure)),
+    };
+    let finish = async {
+        let outcome = running.follow(&recorder).await;
+        recorder.close();
+        record(outcome)
+    };
+    tokio::select! {
+        recorded = finish => recorded,
+        never = answer_agents(&agents, &recorder) => match never {},
+    }
 }
 
 /// Makes it known, even after a power cut, that the command may have run.
@@ -46,31 +88,12 @@ fn claim(records: &Path) -> Result<(), Failure> {
     synced.or_fail(Fault::Start, "record the start")
 }
 
-fn supervise(records: &Path) -> Result<Outcome, Failure> {
-    let plan: Plan = read_json(&records.join(PLAN)).or_fail(Fault::Start, "read the plan")?;
+fn start(records: &Path, plan: Plan) -> Result<(Running, Recorder), Failure> {
     let recorder = Recorder::new(records, &plan).or_fail(Fault::Start, "open the log")?;
     let entry =
         listen(records, ENTRY).and_then(|entry| entry.set_nonblocking(true).map(|()| entry));
     let entry = entry.or_fail(Fault::Start, "listen for shells")?;
-    // Before the runtime exists, because it may fork.
-    let running = plan.program.start(entry, || claim(records))?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.or_fail(Fault::Start, "start the supervisor")?.block_on(async {
-        let listener = inherited_listener().or_fail(Fault::Start, "listen for the agent")?;
-        tokio::select! {
-            outcome = running.follow(&recorder) => outcome,
-            never = answer_agents(&listener, &recorder) => match never {},
-        }
-    });
-    recorder.close();
-    outcome
-}
-
-fn inherited_listener() -> io::Result<UnixListener> {
-    let listener =
-        std::os::unix::net::UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
-    listener.set_nonblocking(true)?;
-    UnixListener::from_std(listener)
+    Ok((plan.program.start(entry, || claim(records))?, recorder))
 }
 
 async fn answer_agents(listener: &UnixListener, recorder: &Recorder) -> Infallible {
@@ -84,6 +107,7 @@ async fn answer_agents(listener: &UnixListener, recorder: &Recorder) -> Infallib
 /// A byte to the agent means that there is news on disk, and a byte from it means stop.
 async fn answer(mut agent: UnixStream, recorder: &Recorder) {
     let mut heard = [0; 256];
+    // The last news may have gone to a connection that only asked whether there is a supervisor.
     recorder.news.notify_one();
     if agent.writable().await.is_err() {
         return;
@@ -134,9 +158,9 @@ impl Recorder {
         self.news.notify_one();
     }
 
-    fn close(self) {
-        let mut spool = self.spool.into_inner();
-        spool.write(&self.masker.into_inner().finish());
+    fn close(&self) {
+        let mut spool = self.spool.borrow_mut();
+        spool.write(&self.masker.borrow_mut().finish());
         spool.close();
     }
 }

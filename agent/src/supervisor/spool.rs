@@ -56,7 +56,7 @@ impl Spool {
         self.write_to_ring(bytes)
     }
 
-    pub fn close(mut self) {
+    pub fn close(&mut self) {
         if let Some(ring) = self.ring.take() {
             let _ = self.append_ring(&ring);
             let _ = fs::remove_file(&self.ring_path);

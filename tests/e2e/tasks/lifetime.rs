@@ -1,9 +1,12 @@
 //! How tasks end, and what they survive.
 
 use std::fs;
+use std::path::Path;
 
 use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use slotwise_api::Status;
+use slotwise_units::Bytes;
 
 use super::{as_each_user, marker, processes_with, site, supervisors};
 use crate::cluster::with_agents;
@@ -109,6 +112,49 @@ fn a_task_whose_supervisor_is_killed_is_lost_whole_and_tried_again() {
     drop(gate);
     let run = site.finish(&id, Status::Completed);
     assert_contains(run.tasks[0].attempts[0].reason.as_ref().unwrap(), "vanished");
+}
+
+#[test]
+fn a_supervisor_takes_one_task_after_another_and_none_learns_of_the_last() {
+    as_each_user(
+        |_| {},
+        |site| {
+            let look = "echo $$ /proc/[0-9]*; ls -A /tmp /dev/shm | xargs; touch /tmp/a; echo a > /dev/shm/a";
+            let run = |site: &Site, more: &str| {
+                let id = submit_script(site, "turn", 0, &format!("{look}; {more}"));
+                assert_eq!(site.output(&id), "2 /proc/1 /proc/2\n/dev/shm: /tmp:\n");
+                let [attempt] = &site.query(&id).tasks[0].attempts[..] else { panic!("retried") };
+                attempt.totals.peak_memory_bytes.unwrap()
+            };
+            assert!(run(site, "printf -v kept %60000000s") > Bytes::mib(57));
+            for _ in 0..5 {
+                assert!(run(site, "true") < Bytes::mib(57));
+            }
+            let idle = supervisors(site);
+            assert!((1..4).contains(&idle.len()), "{idle:?}");
+
+            idle.iter().for_each(|&pid| kill(pid, Signal::SIGKILL).unwrap());
+            let is_gone = |pid: &Pid| !Path::new(&format!("/proc/{pid}")).exists();
+            wait_for("the supervisors to go", || idle.iter().all(is_gone).then_some(()));
+            run(site, "true");
+            site.kill();
+            wait_for("the idle supervisor to go", || supervisors(site).is_empty().then_some(()));
+        },
+    );
+}
+
+#[test]
+fn a_command_starts_as_from_a_shell() {
+    let site = Site::up(TWO_NODES);
+    // With no `#!`, found by the task's own PATH, and with more arguments than a small stack holds.
+    let script = "echo $# $(pwd); yes | head -1; grep SigBlk /proc/self/status | xargs";
+    let task = format!(
+        "{{name: t, image: debian, command: [plain], args: [{}], environment: {{PATH: '/own:/usr/bin:/bin'}}, \
+         files: [{{path: /own/plain, contents: '{script}'}}]}}",
+        ["a"; 10_000].join(",")
+    );
+    let log = site.output(&site.submit(&workflow(&site, "plain", 0, &[task])));
+    assert_eq!(log, "10000 /\ny\nSigBlk: 0000000000000000\n");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Memory, storage and volumes.
 
+use nix::unistd::geteuid;
+
 use super::as_each_user;
 use crate::support::{Gate, Site, assert_contains};
 use crate::{TWO_NODES, job, submit_script, task, workflow};
@@ -38,6 +40,13 @@ fn a_task_is_held_to_the_storage_that_it_states() {
     let fill = "head -c 3M /dev/zero | tee /tmp/a > {{output}}/b";
     for script in [fill, &format!("{fill}; {}", gate.wait_command())] {
         assert_contains(&site.failure(&submit(script)), "storage is limited to 4Mi, and holds 6");
+    }
+    if geteuid().is_root() {
+        let disguised = "mkdir /hide; head -c 6M /dev/zero > /hide/a; chmod 1500 /hide";
+        assert_contains(
+            &site.failure(&submit(disguised)),
+            "storage is limited to 4Mi, and holds 6",
+        );
     }
     let linked = "head -c 3M /dev/zero > /tmp/a; ln /tmp/a /tmp/b; ln -s /usr /tmp/c; truncate -s 1G /tmp/d; echo fits";
     assert_eq!(site.output(&submit(linked)), "fits\n");

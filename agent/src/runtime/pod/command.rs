@@ -56,7 +56,7 @@ impl Running {
         // On version 2 of cgroups, running out of memory kills the whole container. The agent puts
         // this right if the kubelet gives another cause.
         let killed = || out_of_memory(memory);
-        let mut outcome = heard.or_fail(Fault::Lost, "follow the task")?.ok_or_else(killed)?;
+        let (mut outcome, _) = heard.or_fail(Fault::Lost, "follow the task")?.ok_or_else(killed)?;
         if cgroups.ran_out_of_memory() && outcome.exit_code != Some(0) && outcome.failure.is_none()
         {
             outcome.failure = Some(killed());

@@ -1,12 +1,12 @@
 //! A sandbox's first process. It starts the command, and outlives everything that the command starts.
 
 use std::cell::OnceCell;
+use std::ffi::CString;
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -16,17 +16,19 @@ use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::stat::{Mode, umask};
-use nix::unistd::{Gid, Pid, Uid, setgid, setgroups, setsid, setuid};
+use nix::unistd::{Pid, chdir};
 use serde::{Deserialize, Serialize};
 use slotwise_api::agent::Fault;
 
+use super::confinement::Confinement;
+use super::spawn::spawn;
 use super::visitors::Visitors;
-use super::{Sandbox, pinning};
+use super::{Mounts, Sandbox, pinning, usage};
 use crate::error::{Failure, OrFail};
 use crate::now;
 use crate::procfs::descendants;
 use crate::runtime::{descriptors, not_found};
-use crate::supervisor::Outcome;
+use crate::supervisor::{Outcome, Usage};
 
 /// The grace of what a command leaves running when it ends by itself.
 const LEFTOVERS_GRACE: Duration = Duration::from_secs(2);
@@ -36,7 +38,8 @@ const KILL_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Serialize, Deserialize)]
 pub enum Notice {
     Started,
-    Ended(Outcome),
+    /// No process of the task is left. With what the kernel has counted for them all.
+    Ended(Outcome, Usage),
 }
 
 pub struct Init<'a> {
@@ -62,9 +65,11 @@ impl Init<'_> {
         let outcome = ready.and_then(|children| {
             let command = self.spawn()?;
             self.tell(&Notice::Started);
-            Ok(self.outlive(command, &children))
+            let outcome = self.outlive(command, &children);
+            self.sandbox.mounts.iter().for_each(Mounts::free_shared_memory);
+            Ok(outcome)
         });
-        self.tell(&Notice::Ended(outcome.unwrap_or_else(Outcome::from)))
+        self.tell(&Notice::Ended(outcome.unwrap_or_else(Outcome::from), usage::of_children()))
     }
 
     fn tell(&self, notice: &Notice) -> bool {
@@ -89,12 +94,10 @@ impl Init<'_> {
         Ok(SignalFd::with_flags(&children, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?)
     }
 
-    /// Whatever it starts has the task's environment, cgroups and rights.
-    pub fn command(&self, words: &[String]) -> io::Result<Command> {
-        let mut command = Command::new(words.first().map_or("", String::as_str));
-        command.args(words.iter().skip(1)).env_clear().envs(&self.sandbox.environment);
-        self.confine(&mut command)?;
-        Ok(command)
+    /// What every process of the task goes through.
+    pub fn confinement(&self) -> io::Result<Confinement> {
+        let doors = self.cgroup_doors.get().map_or(&[][..], Vec::as_slice);
+        Confinement::new(doors, self.confines, self.sandbox.account.as_ref())
     }
 
     /// Whether `program` is there at all. One folder in PATH that the task may not search turns
@@ -109,18 +112,17 @@ impl Init<'_> {
     }
 
     fn spawn(&self) -> Result<Pid, Failure> {
-        let Sandbox { command: words, workdir, .. } = self.sandbox;
+        let Sandbox { command: words, environment, workdir, .. } = self.sandbox;
         let program = words.first().map_or("", String::as_str);
-        let spawn = || {
-            self.command(words)?
-                .current_dir(workdir)
-                .stdin(Stdio::null())
-                .stdout(self.output.try_clone()?)
-                .stderr(self.output.try_clone()?)
-                .spawn()
+        let start = || {
+            let (confinement, input) = (self.confinement()?, File::open("/dev/null")?);
+            let workdir = CString::new(workdir.as_os_str().as_bytes())?;
+            let prepare = || chdir(&*workdir).and_then(|()| confinement.enter());
+            // No process of the task exists yet, to meddle with one that shares this one's memory.
+            spawn(words, environment, [input.as_fd(), self.output.as_fd()], prepare)
         };
-        match spawn() {
-            Ok(child) => Ok(Pid::from_raw(child.id().cast_signed())),
+        match start() {
+            Ok(child) => Ok(child),
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied)
                     && !self.finds(program) =>
@@ -136,45 +138,6 @@ impl Init<'_> {
             }
             Err(error) => Err(error).or_fail(Fault::Start, format!("start {program}")),
         }
-    }
-
-    #[expect(unsafe_code, reason = "these steps must come between fork and exec")]
-    fn confine(&self, command: &mut Command) -> io::Result<()> {
-        let doors = self.cgroup_doors.get().into_iter().flatten().map(File::try_clone);
-        let doors: Vec<_> = doors.collect::<Result<_, _>>()?;
-        let (account, confines) = (self.sandbox.account.clone(), self.confines);
-        let confine = move || {
-            doors.iter().try_for_each(|mut door| door.write_all(b"0"))?;
-            SigSet::empty().thread_set_mask()?;
-            setsid()?;
-            if !confines {
-                return Ok(());
-            }
-            for capability in 0..64 {
-                // SAFETY: it takes only numbers. It fails for a capability that this kernel lacks,
-                // or in a process that has none to lose.
-                unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability as libc::c_ulong, 0, 0, 0) };
-            }
-            // SAFETY: it takes only numbers.
-            unsafe {
-                libc::prctl(
-                    libc::PR_CAP_AMBIENT,
-                    libc::PR_CAP_AMBIENT_CLEAR_ALL as libc::c_ulong,
-                    0u64,
-                    0u64,
-                    0u64,
-                )
-            };
-            if let Some(account) = &account {
-                setgroups(&account.groups.iter().copied().map(Gid::from_raw).collect::<Vec<_>>())?;
-                setgid(Gid::from_raw(account.gid))?;
-                setuid(Uid::from_raw(account.uid))?;
-            }
-            Ok(prctl::set_no_new_privs()?)
-        };
-        // SAFETY: this process has one thread, so no lock can be held across the fork.
-        unsafe { command.pre_exec(confine) };
-        Ok(())
     }
 
     /// Waits until no process is left. The rest are ended when the command ends, and all of them

@@ -4,6 +4,7 @@
 //! can write where a container could, and nothing is ever created in the node's root.
 
 mod cgroup;
+mod confinement;
 mod enter;
 mod init;
 mod interpreters;
@@ -11,6 +12,7 @@ mod mounts;
 mod pinning;
 mod redirect;
 mod sandbox;
+mod spawn;
 mod usage;
 mod visitors;
 
@@ -31,6 +33,7 @@ pub use cgroup::Cgroups;
 pub use enter::{connect, enter};
 pub use init::Init;
 use interpreters::Interpreters;
+pub use mounts::is_mount_point;
 use mounts::{Mounts, is_private};
 pub use sandbox::{Running, Sandbox, drain, listen, output_pipe, probe_main};
 

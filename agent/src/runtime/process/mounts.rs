@@ -1,13 +1,14 @@
 //! Builds a task's view of the file system. Runs in the task's new mount namespace.
 
-use std::fs;
+use std::fs::{self, DirBuilder, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::geteuid;
 use nix::{NixPath, libc};
 use serde::{Deserialize, Serialize};
 use slotwise_units::Bytes;
@@ -20,6 +21,9 @@ use crate::runtime::{Account, Bind};
 /// The folders that a task has for itself. The node's `/run` holds sockets that lead out.
 pub const PRIVATE: [&str; 8] =
     ["/home", "/job", "/osmo", "/proc", "/root", "/run", "/tmp", "/var/tmp"];
+
+/// The mode of a folder that is only there to be mounted on. Nobody gives it to any other.
+const MOUNT_POINT: u32 = 0o1500;
 
 const NONE: Option<&str> = None;
 
@@ -79,6 +83,14 @@ impl Mounts {
         std::env::set_current_dir("/")
     }
 
+    /// For when the task has ended. The next may start before the kernel has taken this one's
+    /// namespace down, and needs the memory.
+    pub fn free_shared_memory(&self) {
+        if statvfs("/dev/shm").is_ok_and(|it| it.blocks_free() < it.blocks()) {
+            let _ = umount2("/dev/shm", MntFlags::MNT_DETACH);
+        }
+    }
+
     /// Adds to the task's `folder` all that the node's has and it lacks.
     fn fill(&self, folder: &Path, account: Option<&Account>) -> io::Result<()> {
         let hidden = self.hidden.iter().any(|hidden| hidden == folder);
@@ -118,12 +130,22 @@ impl Mounts {
     }
 }
 
+/// Whether it is a folder that [`show`] made, which is empty. Only a task that has the agent's user can
+/// make such a one, and that can keep the agent out of any folder.
+pub fn is_mount_point(folder: &Metadata) -> bool {
+    folder.mode() & 0o7777 == MOUNT_POINT && folder.uid() == geteuid().as_raw()
+}
+
 /// Makes the node's `theirs` appear at `ours`, read-only.
 fn show(theirs: &Path, ours: &Path, kind: fs::FileType) -> io::Result<()> {
     if kind.is_symlink() {
         return symlink(fs::read_link(theirs)?, ours);
     }
-    if kind.is_dir() { fs::create_dir(ours) } else { fs::write(ours, "") }?;
+    if kind.is_dir() {
+        DirBuilder::new().mode(MOUNT_POINT).create(ours)
+    } else {
+        fs::write(ours, "")
+    }?;
     bind(theirs, ours).and_then(|()| make_read_only(ours))
 }
 

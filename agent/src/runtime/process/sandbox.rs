@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use nix::sched::CloneFlags;
-use nix::sys::resource::{RLIM_INFINITY, Resource, setrlimit};
+use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use nix::sys::stat::{Mode, fchmod};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{Pid, getegid, geteuid};
@@ -23,10 +23,11 @@ use tokio::net::unix::pipe;
 use super::cgroup::Cgroups;
 use super::init::{Init, Notice};
 use super::mounts::{Mounts, detach_from_node, mount_proc};
+use super::spawn::start_process;
 use super::usage;
 use crate::error::{Failure, OrFail, about};
 use crate::runtime::{Account, Claim, descriptors, out_of_memory};
-use crate::supervisor::{Outcome, Recorder};
+use crate::supervisor::{Outcome, Recorder, Usage};
 
 #[derive(Serialize, Deserialize)]
 pub struct Sandbox {
@@ -77,10 +78,6 @@ impl Sandbox {
     }
 
     fn fork_init(&self, entry: UnixListener) -> io::Result<Running> {
-        if self.locks_memory {
-            // Where the agent may not raise the limit, the task gets the one that it has.
-            let _ = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
-        }
         let (output, writer) = output_pipe()?;
         let (channel, far_end) = UnixStream::pair()?;
         let init = Init {
@@ -91,13 +88,20 @@ impl Sandbox {
             cgroup_doors: OnceCell::new(),
             confines: true,
         };
+        let (soft, hard) = getrlimit(Resource::RLIMIT_MEMLOCK)?;
+        if self.locks_memory {
+            // Where the agent may not raise the limit, the task gets the one that it has.
+            let _ = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
+        }
         let init = fork(self.mounts.is_some(), |entered| {
             // With its own copy open, it would never notice that the supervisor has gone.
             let _ = nix::unistd::close(channel.as_raw_fd());
             init.run(entered)
-        })?;
+        });
+        // This supervisor's next task may not lock memory.
+        setrlimit(Resource::RLIMIT_MEMLOCK, soft, hard)?;
         let (cgroup, memory) = (self.cgroups.named(&self.name), self.grant.memory);
-        Ok(Running { init, channel, output, cgroup, memory })
+        Ok(Running { init: init?, channel, output, cgroup, memory })
     }
 }
 
@@ -109,10 +113,15 @@ impl Running {
             heard = listen(channel, &output, recorder) => heard,
             never = recorder.meter.repeat(measure) => match never {},
         };
-        let _ = waitpid(init, None);
-        if let Some(usage) = usage::in_all(&cgroup) {
-            recorder.meter.record(usage);
-        }
+        let counted = match &heard {
+            // The kernel takes a while over the namespaces, and only the supervisor need wait for that.
+            Ok(Some((_, counted))) => *counted,
+            _ => {
+                let _ = waitpid(init, None);
+                Usage::default()
+            }
+        };
+        recorder.meter.record(usage::in_all(&cgroup, counted));
         let out_of_room = cgroup.ran_out_of_memory();
         let process_limit = cgroup.ran_out_of_processes();
         cgroup.remove();
@@ -124,7 +133,7 @@ impl Running {
         }
 
         let lost = || Failure::new(Fault::Lost, "the task vanished: its sandbox was killed");
-        let mut outcome = heard.or_fail(Fault::Lost, "follow the task")?.ok_or_else(lost)?;
+        let (mut outcome, _) = heard.or_fail(Fault::Lost, "follow the task")?.ok_or_else(lost)?;
         if out_of_room && outcome.exit_code != Some(0) && outcome.failure.is_none() {
             outcome.failure = Some(out_of_memory(memory));
         }
@@ -146,30 +155,33 @@ pub fn drain(mut output: PipeReader, recorder: &Recorder) {
     recorder.output(&rest);
 }
 
-/// Records output until the sandbox's first process ends, and returns how it said the command did.
+/// Records output until the sandbox's first process says how the command did, or ends without that.
 pub async fn listen(
     channel: UnixStream,
     output: &PipeReader,
     recorder: &Recorder,
-) -> io::Result<Option<Outcome>> {
+) -> io::Result<Option<(Outcome, Usage)>> {
     channel.set_nonblocking(true)?;
     let (notices, mut orders) = tokio::net::UnixStream::from_std(channel)?.into_split();
     let mut notices = BufReader::new(notices).lines();
     let mut output = pipe::Receiver::from_owned_fd(OwnedFd::from(output.try_clone()?))?;
-    let (mut buffer, mut outcome, mut told) = (vec![0; 1 << 16], None, false);
+    let (mut buffer, mut told) = (Vec::with_capacity(1 << 16), false);
     loop {
         tokio::select! {
-            Ok(length @ 1..) = output.read(&mut buffer) => recorder.output(&buffer[..length]),
+            Ok(1..) = output.read_buf(&mut buffer) => {
+                recorder.output(&buffer);
+                buffer.clear();
+            }
             () = recorder.stop.cancelled(), if !told => {
                 told = true;
                 let _ = orders.write_all(&[0]).await;
             }
             // An error is an end too: an order that was never read resets the connection.
             line = notices.next_line() => match line.ok().flatten() {
-                None => return Ok(outcome),
+                None => return Ok(None),
                 Some(line) => match serde_json::from_str(&line)? {
                     Notice::Started => recorder.started(),
-                    Notice::Ended(ended) => outcome = Some(ended),
+                    Notice::Ended(outcome, counted) => return Ok(Some((outcome, counted))),
                 },
             },
         }
@@ -196,11 +208,9 @@ fn fork(isolated: bool, child: impl Fn(io::Result<()>) -> bool) -> io::Result<Pi
         }
         Ok(())
     };
-    let mut stack = vec![0; 4 << 20];
-    let run = Box::new(|| isize::from(!child(enter())));
     // SAFETY: helpers have one thread, and the child has its own copy of memory, as after a fork. Its
     // deepest recursion is one level for each name in a path, which the stack holds many times over.
-    let pid = unsafe { nix::sched::clone(run, &mut stack, flags, Some(nix::libc::SIGCHLD)) };
+    let pid = unsafe { start_process(flags, 1 << 20, || child(enter())) };
     pid.map_err(about("clone"))
 }
 

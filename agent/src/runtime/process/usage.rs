@@ -21,14 +21,22 @@ pub fn so_far(cgroup: &Cgroups, init: u32) -> Usage {
     }
 }
 
-/// Once the sandbox has been waited for. The kernel then gives the peak of its largest process, which
-/// catches one that came between two measurements.
-pub fn in_all(cgroup: &Cgroups) -> Option<Usage> {
-    let children = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
+/// For the sandbox's first process, once it has waited for all the others. The kernel then gives the
+/// peak of the largest, which catches one that came between two measurements.
+pub fn of_children() -> Usage {
+    let Ok(children) = getrusage(UsageWho::RUSAGE_CHILDREN) else { return Usage::default() };
     let time = (children.user_time() + children.system_time()).num_milliseconds();
-    Some(Usage {
-        cpu_milliseconds: cgroup.cpu_milliseconds().unwrap_or(time.unsigned_abs()),
+    Usage {
+        cpu_milliseconds: time.unsigned_abs(),
         peak_memory: Bytes::kib(children.max_rss().unsigned_abs()),
         ..Usage::default()
-    })
+    }
+}
+
+/// `counted` is from [`of_children`].
+pub fn in_all(cgroup: &Cgroups, counted: Usage) -> Usage {
+    Usage {
+        cpu_milliseconds: cgroup.cpu_milliseconds().unwrap_or(counted.cpu_milliseconds),
+        ..counted
+    }
 }

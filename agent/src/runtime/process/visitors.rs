@@ -131,12 +131,14 @@ impl<'a> Visitors<'a> {
 
     #[expect(unsafe_code, reason = "these steps must come between fork and exec")]
     fn command(&self, exec: &Exec, [input, output, errors]: &[OwnedFd; 3]) -> io::Result<Command> {
-        let mut command = self.init.command(&exec.command)?;
+        let mut command = Command::new(exec.command.first().map_or("", String::as_str));
+        command.args(exec.command.iter().skip(1)).env_clear().envs(&self.init.sandbox.environment);
         command.stdin(input.try_clone()?).stdout(output.try_clone()?).stderr(errors.try_clone()?);
         command.envs(exec.terminal.iter().map(|terminal| ("TERM", &terminal.name)));
         let workdir = CString::new(self.init.sandbox.workdir.as_os_str().as_bytes())?;
-        let has_terminal = exec.terminal.is_some();
+        let (confinement, has_terminal) = (self.init.confinement()?, exec.terminal.is_some());
         let settle = move || {
+            confinement.enter()?;
             // Only now, with the task's rights: it may have made that path a link to anywhere.
             chdir(workdir.as_c_str()).or_else(|_| chdir("/"))?;
             // An agent that was started by nohup, or in the background, ignores these.

@@ -102,8 +102,11 @@ impl Peer for Slotwise {
 
     fn processes(&self) -> Result<Vec<u32>> {
         let agent = self.agent.id().context("no agent")?;
-        let is_agents = |status: &str| status.contains(&format!("\nPPid:\t{agent}\n"));
-        Ok([vec![self.server.process()?, agent], processes_where("status", is_agents)?].concat())
+        // The nursery, and the supervisors that wait for another task.
+        let data = self.folder.path().canonicalize()?.join("data").display().to_string();
+        let helpers = processes_where("cmdline", |line| line.contains(&data))?;
+        ensure!(!helpers.is_empty(), "the agent's helpers were not found");
+        Ok([vec![self.server.process()?, agent], helpers].concat())
     }
 
     fn tell_the_time(&mut self) -> Result<SystemTime> {
