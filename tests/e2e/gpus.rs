@@ -7,9 +7,9 @@ use slotwise_test_hardware::{DRIVER_NOT_LOADED, Hardware};
 use slotwise_units::Bytes;
 
 use crate::access::{bearer, http};
-use crate::submit_script;
 use crate::support::{Gate, Site, assert_contains, wait_for};
 use crate::tasks::{marker, processes_with};
+use crate::{submit_script, task, workflow};
 
 struct Node {
     site: Site,
@@ -263,4 +263,30 @@ fn attempts_and_gpus_are_measured() {
             "{totals:?}"
         );
     });
+}
+
+#[test]
+fn a_job_that_left_gpus_idle_is_advised_to_ask_for_fewer() {
+    let node = Node::new(machines::hgx_h100());
+    let gate = Gate::new();
+    let path = workflow(&node.site, "idle", 4, &[task("t", &gate.wait_command(), "")]);
+    let run = node.site.submit(&path);
+    node.site.finish(&run, Status::Running);
+    let attempt = node.attempts(&run).remove(0);
+    for (gpu, device) in node.detail().devices.iter().enumerate() {
+        node.hardware.set(gpu, "utilization", if device.uuid == attempt.gpus[0] { 90 } else { 0 });
+    }
+    let (route, token) = (
+        format!("GET /api/v1/attempts/{}/samples", attempt.id),
+        node.site.read("data/admin-token"),
+    );
+    wait_for("three samples", || {
+        let reply = http(&node.site, &route, &[&bearer(&token)], "");
+        let samples: Vec<Sample> = serde_json::from_str(&reply.body).unwrap();
+        let is_read = |it: &&Sample| it.gpus.iter().all(|gpu| gpu.utilization_percent.is_some());
+        (samples.iter().filter(is_read).count() >= 3).then_some(())
+    });
+    drop(gate);
+    node.site.finish(&run, Status::Completed);
+    assert_contains(&node.site.ok(&["preview", &path]).stdout, "used 1 of 4 GPUs in 1 earlier run");
 }
