@@ -191,6 +191,24 @@ signedIn("typing does not wait for the worker, which answers only the last quest
     };
     return { held, release, forecast };
   });
+  // It waits for the same reason, so at the key the cost follows and the start time stays.
+  const before = await tab.sees(".verdict .rate", /\$/);
+  await tab.page.locator(".cm-line:visible", { hasText: "cpu:" }).click();
+  await tab.page.keyboard.press("End");
+  const atKey = await tab.page.evaluateHandle(() => {
+    const seen = { rate: "", verdict: "" };
+    const text = (/** @type {string} */ what) => document.querySelector(what)?.textContent ?? "";
+    const note = () => Object.assign(seen, { rate: text(".verdict .rate"), verdict: text(".verdict") });
+    addEventListener("keypress", note, { once: true });
+    return seen;
+  });
+  await tab.page.keyboard.type("0");
+  const { rate, verdict } = await atKey.jsonValue();
+  assert.notEqual(rate.match(/[\d.]+/)?.[0], before.match(/[\d.]+/)?.[0]);
+  assert.match(verdict, /^Starts in about(?!.*Working out)/);
+  await tab.sees(".verdict", /^Waits in the queue[^]*Working out when/);
+  await tab.page.keyboard.press("Backspace");
+
   for (const [gpus, rate] of [[5, "16.04"], [6, "19.24"], [7, "22.44"]]) {
     await tab.retype("gpu:", `gpu: ${gpus}`);
     await tab.sees(".verdict", new RegExp(`\\$${rate}[^]*needs ${gpus} GPUs.*Working out when`));

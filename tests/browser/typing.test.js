@@ -80,6 +80,7 @@ signedIn("a text that was typed has the colours of one that was opened", async (
     ["name: tune", [..."d # twice"]],
     ["image:", ["ArrowLeft", "Backspace", ..."n3"]],
     ["command:", ["Home", "ArrowRight", "Backspace", "c", "End", "ArrowLeft", ...", b"]],
+    ["command:", ["Home", "Delete", "c", "End", ...Array(7).fill("ArrowLeft"), ..."_if", "Backspace", "s"]],
     ["import os", [...", sys # c: d", "Enter", ..."pass"]],
   ];
   for (const [line, keys] of typing) {
@@ -89,8 +90,45 @@ signedIn("a text that was typed has the colours of one that was opened", async (
   await tab.sees(".cm-activeLine", /^ {8}pass$/);
   await tab.sees(".tok-comment", /^# Notes on: i\n# twice$/);
   await tab.sees(".tok-string", /^"python3"$/);
+  await tab.sees(".jinja-name", /^script_is$/);
 
   const typed = await colours(tab);
   await tab.reload();
   await until(async () => assert.deepEqual(await colours(tab), typed));
+});
+
+signedIn("colours stay through a change that a smaller one would explain", async (tab) => {
+  await tab.open("/");
+  await tab.write(JOB);
+  await tab.sees(".jinja-name", /script/);
+  const first = await colours(tab);
+  await tab.write(JOB.replace("tune", "tuna"));
+  await tab.sees(".cm-content:visible", /tuna/);
+  assert.deepEqual(await colours(tab), first);
+
+  await goToEndOf(tab, "workflow:");
+  await tab.page.keyboard.press("Home");
+  await tab.page.keyboard.type("w");
+  await tab.sees(".tok-propertyName", /^wworkflow$/m);
+});
+
+signedIn("a key is in the text, its marks and the preview by the end of its event", async (tab) => {
+  await tab.open("/");
+  await tab.write("resources:\n  cpu: 1\n  memory: 1\nreplicas: 1\n");
+  await tab.sees(".problems", /No problems/);
+  await goToEndOf(tab, "cpu: 1");
+  const seen = await tab.page.evaluateHandle(() => {
+    /** @type {string[]} */
+    const seen = [];
+    const count = (/** @type {string} */ what) => document.querySelectorAll(what).length;
+    const note = (/** @type {Event} */ { defaultPrevented }) => {
+      const line = document.querySelector(".cm-activeLine")?.textContent;
+      if (defaultPrevented) seen.push(`${line} ${count(".cm-lintRange-error")} ${count(".problems [data-tone=bad]")}`);
+    };
+    for (const type of ["keydown", "keypress"]) addEventListener(type, note);
+    return seen;
+  });
+  for (const key of ["x", "Backspace", "y", "ArrowLeft", "Delete"]) await tab.page.keyboard.press(key);
+  const [good, bad] = ["  cpu: 1 0 0", (/** @type {string} */ key) => `  cpu: 1${key} 1 1`];
+  assert.deepEqual(await seen.jsonValue(), [bad("x"), good, bad("y"), bad("y"), good]);
 });

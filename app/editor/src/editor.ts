@@ -2,7 +2,7 @@
 
 import { acceptCompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
-import { bracketMatching, syntaxHighlighting } from "@codemirror/language";
+import { bracketMatching } from "@codemirror/language";
 import { forEachDiagnostic, nextDiagnostic, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
 import { EditorState, type Extension, StateEffect, type Text, type Transaction } from "@codemirror/state";
@@ -15,14 +15,14 @@ import {
   lineNumbers,
   logException,
 } from "@codemirror/view";
-import { classHighlighter } from "@lezer/highlight";
 
 import { apply, completion, diagnostic, hover } from "./assist";
+import { colours } from "./colours";
 import { difference } from "./difference";
 import { hints, setHints, showsHints } from "./hints";
 import { isTemplated, language, setTemplated } from "./language";
 import type { Question, Remarks } from "./shapes";
-import { directTyping } from "./typing";
+import { Typing } from "./typing";
 
 export { Intake, watchDrops } from "./intake";
 export { WorkerLink } from "./link";
@@ -37,9 +37,8 @@ const common: Extension = [
   // A pasted non-breaking space looks like indentation and is not.
   highlightSpecialChars({ addSpecialChars: /\u00a0/ }),
   history(),
-  directTyping,
   bracketMatching(),
-  syntaxHighlighting(classHighlighter),
+  colours,
   keymap.of([
     // The page submits on this key, so it must not add a line first.
     { key: "Mod-Enter", run: () => true },
@@ -56,7 +55,8 @@ const common: Extension = [
 type Changed = (text: string) => string | undefined;
 
 export class Editor {
-  readonly #view: EditorView;
+  readonly #box: EditorView;
+  readonly #typing = new Typing();
   readonly #changed: Changed;
   #annotated: { doc?: Text; json?: string; problems: string } = { problems: "[]" };
   #fading: ReturnType<typeof setTimeout> | undefined;
@@ -71,18 +71,26 @@ export class Editor {
     text: string,
   ) {
     this.#changed = changed;
-    this.#view = new EditorView({
+    this.#box = new EditorView({
       parent,
       doc: text,
       extensions: [
+        this.#typing.extension,
         common,
         language(name, text),
         EditorState.readOnly.of(readOnly),
         // Without `tabindex`, checkers take the box for a region that scrolls and cannot be reached.
         EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" }),
       ],
-      dispatchTransactions: (all, view) => view.update([...all, ...this.#follow(all)]),
+      dispatchTransactions: (all, view) => this.#typing.update(view, [...all, ...this.#follow(all)]),
     });
+    this.#typing.attach(this.#box);
+  }
+
+  /** With every key in it. */
+  get #view(): EditorView {
+    this.#typing.catchUp(this.#box);
+    return this.#box;
   }
 
   /** A change of the text and its remarks take one update of the view, and so one layout. */
@@ -119,14 +127,20 @@ export class Editor {
   }
 
   annotate(json: string): void {
+    // A key has brought its own remarks, and its update can stay held.
+    if (this.#has(this.#typing.state(this.#box), json)) return;
     const transactions = this.#annotation(this.#view.state, json);
     if (transactions.length > 0) this.#view.dispatch(transactions);
   }
 
+  #has({ doc }: EditorState, json: string): boolean {
+    return doc === this.#annotated.doc && json === this.#annotated.json;
+  }
+
   /** What puts those remarks in place, which is nothing if they are there. */
   #annotation(state: EditorState, json: string): Transaction[] {
+    if (this.#has(state, json)) return [];
     const before = this.#annotated;
-    if (state.doc === before.doc && json === before.json) return [];
     const remarks: Remarks = JSON.parse(json);
     this.#annotated = { doc: state.doc, json, problems: JSON.stringify(remarks.problems) };
 
@@ -141,10 +155,9 @@ export class Editor {
     const effects: StateEffect<unknown>[] = [];
     if (remarks.hints && !showsHints(state, remarks.hints)) effects.push(setHints.of(remarks.hints));
     if (remarks.isTemplated !== isTemplated(state)) effects.push(setTemplated.of(remarks.isTemplated));
-    clearTimeout(this.#fading);
-    if (!remarks.hints) {
-      this.#fading = setTimeout(() => this.#view.dispatch({ effects: setHints.of(null) }), FADE_AFTER_MS);
-    }
+    if (this.#fading !== undefined) clearTimeout(this.#fading);
+    const fade = () => this.#view.dispatch({ effects: setHints.of(null) });
+    this.#fading = remarks.hints ? undefined : setTimeout(fade, FADE_AFTER_MS);
     if (areMarked && effects.length === 0) return [];
     return [state.update(areMarked ? {} : setDiagnostics(state, inText.map(diagnostic)), { effects })];
   }

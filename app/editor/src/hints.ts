@@ -1,7 +1,7 @@
 // Remarks at the ends of lines. They are attributes that the style sheet draws, so they are never
 // selected, copied or in the cursor's way.
 
-import { type EditorState, RangeSet, StateEffect, StateField, type Text } from "@codemirror/state";
+import { type EditorState, StateEffect, StateField, type Text } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
 
 import type { Hint } from "./shapes";
@@ -41,5 +41,13 @@ export const hints = StateField.define<Shown>({
 /** Whether those are the hints that there are. A text box that has no help takes none. */
 export function showsHints(state: EditorState, all: Hint[]): boolean {
   const shown = state.field(hints, false);
-  return !shown || (!shown.isStale && RangeSet.eq([shown.lines], [decorate(state.doc, all)]));
+  if (!shown) return true;
+  const next = shown.lines.iter();
+  const isNext = ({ line, text, tone }: Hint): boolean => {
+    const [from, attributes] = [next.from, next.value?.spec.attributes];
+    next.next();
+    const saysIt = attributes?.["data-hint"] === text && attributes["data-hint-tone"] === tone;
+    return saysIt && line <= state.doc.lines && from === state.doc.line(line).from;
+  };
+  return !shown.isStale && shown.lines.size === all.length && all.every(isNext);
 }

@@ -2,9 +2,10 @@
 // CodeMirror's own Jinja package would bring the parsers of HTML, CSS and JavaScript with it, and
 // takes a token such as `{{input:0}}` for a mistake.
 
-import { type Extension, Prec, type Range } from "@codemirror/state";
+import { type Extension, Prec, type Range, StateField, type Text, type Transaction } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView } from "@codemirror/view";
 
+import { placeInAWord } from "./word";
 import { yaml } from "./yaml";
 
 interface Tag {
@@ -73,9 +74,24 @@ function marksOf({ from, text, kind }: Tag): Range<Decoration>[] {
 /** More than a person writes by hand. The rest of a generated file goes without colour. */
 const MOST_COLOURED = 2000;
 
-const colours = EditorView.decorations.compute(["doc"], (state): DecorationSet => {
-  const tags = tagsOf(state.doc.toString()).slice(0, MOST_COLOURED);
-  return Decoration.set(tags.flatMap(marksOf), true);
+function marksIn(doc: Text): DecorationSet {
+  return Decoration.set(tagsOf(doc.toString()).slice(0, MOST_COLOURED).flatMap(marksOf), true);
+}
+
+/** A word can matter where there is no tag yet, as the `endraw` of a `raw` does. */
+function leavesTagsAlone(change: Transaction, marks: DecorationSet): boolean {
+  const at = placeInAWord(change);
+  if (at === undefined || change.startState.doc.lineAt(at).text.includes("{")) return false;
+  let isInATag = false;
+  marks.between(at, at, () => void (isInATag = true));
+  return !isInATag;
+}
+
+const colours = StateField.define<DecorationSet>({
+  create: ({ doc }) => marksIn(doc),
+  update: (marks, change) =>
+    !change.docChanged || leavesTagsAlone(change, marks) ? marks.map(change.changes) : marksIn(change.newDoc),
+  provide: (field) => EditorView.decorations.from(field),
 });
 
 /** The highest decorations are the innermost elements, whose colour wins. */

@@ -1,10 +1,11 @@
 // Colours a file by its language, for as long as that is safe.
 
 import { indentUnit } from "@codemirror/language";
-import { Compartment, EditorState, type Extension, StateEffect, StateField } from "@codemirror/state";
+import { Compartment, EditorState, type Extension, StateEffect, StateField, type Transaction } from "@codemirror/state";
 import { EditorView, ViewPlugin } from "@codemirror/view";
 
 import { templatedYaml } from "./jinja";
+import { placeInAWord } from "./word";
 import { yaml } from "./yaml";
 
 // CodeMirror walks its syntax tree by recursion, so a few thousand levels overflow the stack.
@@ -19,6 +20,9 @@ function isTooDeep(text: string): boolean {
   }
   return NESTED_LISTS.test(text);
 }
+
+const isMadeTooDeep = (change: Transaction): boolean =>
+  placeInAWord(change) === undefined && isTooDeep(change.newDoc.toString());
 
 const PLAIN: Extension = [];
 const YAML: Extension = yaml();
@@ -53,7 +57,7 @@ function languageOf(name: string, hasTags: boolean): Extension {
 export function language(name: string, text: string): Extension {
   const chosen = new Compartment();
   const switchOff = EditorState.transactionExtender.of((change) =>
-    change.docChanged && chosen.get(change.startState) !== PLAIN && isTooDeep(change.newDoc.toString())
+    change.docChanged && chosen.get(change.startState) !== PLAIN && isMadeTooDeep(change)
       ? { effects: chosen.reconfigure(PLAIN) }
       : null,
   );

@@ -4,8 +4,8 @@
 import { Tree, TreeBuffer } from "@lezer/common";
 
 import type { Edit } from "./shapes";
+import { WORD } from "./word";
 
-const WORD = /^\w+$/;
 const PROSE = /^[!-~][ -~]*$/;
 
 /** For each of YAML's tokens, the characters that cannot end it or change its kind. */
@@ -19,14 +19,22 @@ const HARMLESS: Record<string, RegExp | undefined> = {
 /** A paste is parsed, since a buffer's places have only 16 bits. */
 const LONGEST_INSERT = 8;
 
+let last: { before: Tree; tree: Tree } | undefined;
+
 /** `tree` is that of `before`, in YAML. There is no answer if the edit may do more than move places. */
 export function stretched(tree: Tree, before: string, { from, to, insert }: Edit): Tree | undefined {
   const token = tree.resolveInner(from, -1);
   // Only what follows a character of the token is sure to belong to it.
   const follows = token.from < from && to <= token.to && insert.length <= LONGEST_INSERT;
-  const isHarmless = follows && HARMLESS[token.name]?.test(before.slice(from - 1, to) + insert);
-  return isHarmless ? moved(tree, to, insert.length - (to - from)) : undefined;
+  // Spaces are harmless only where they cannot be indentation.
+  let start = from - 1;
+  while (start > token.from && before[start] === " ") start--;
+  if (!follows || !HARMLESS[token.name]?.test(before.slice(start, to) + insert)) return undefined;
+  last = { before: tree, tree: moved(tree, to, insert.length - (to - from)) };
+  return last.tree;
 }
+
+export const isStretched = (tree: Tree, before: Tree): boolean => tree === last?.tree && before === last.before;
 
 /** A copy in which every place from `at` on has moved. It shares all the nodes that it can. */
 function moved(tree: Tree, at: number, by: number): Tree {

@@ -14,15 +14,15 @@ interface Bindings {
   };
 }
 
+const { port1, port2 } = new MessageChannel();
+const paused: (() => void)[] = [];
+port1.onmessage = () => paused.shift()?.();
+
 /** With no time to wait, it only lets the messages that have come be heard: a timer takes 4 ms. */
 function pause(ms: number): Promise<void> {
   if (ms > 0) return new Promise((resolve) => setTimeout(resolve, ms));
   return new Promise((resolve) => {
-    const { port1, port2 } = new MessageChannel();
-    port1.onmessage = () => {
-      port1.close();
-      resolve();
-    };
+    paused.push(resolve);
     port2.postMessage(null);
   });
 }

@@ -5,8 +5,9 @@ use slotwise_plan::{Preview, WarningKind};
 use slotwise_scheduler::Verdict;
 
 use super::job::Job;
+use super::outlook::Steady;
 use crate::parts::{Icon, Prose, Tone};
-use crate::words;
+use crate::{browser, words};
 
 const fn tone(verdict: Verdict) -> Tone {
     match verdict {
@@ -18,10 +19,18 @@ const fn tone(verdict: Verdict) -> Tone {
 
 #[component]
 pub fn VerdictCard(job: Job) -> impl IntoView {
+    let is_slow = browser::lasts(job.lacks_start_times);
     let said = Memo::new(move |_| match job.outlook.get() {
         Some(outlook) => {
+            // While a forecast takes its usual moment, the last one's words stay if its reasons do.
+            let is_alike = |it: &Steady| waits_alike(&it.outlook.preview, &outlook.preview);
+            let steady = job.steady.get().filter(|it| !is_slow.get() && is_alike(it));
+            let (outlook, lacks_start_times) = match steady {
+                Some(steady) => (steady.outlook, steady.lacks_start_times),
+                None => (outlook, job.lacks_start_times.get()),
+            };
             let Preview { verdict, headline, detail, .. } = &outlook.preview;
-            let is_pending = *verdict == Verdict::Later && job.lacks_start_times.get();
+            let is_pending = *verdict == Verdict::Later && lacks_start_times;
             let rest = if is_pending { " Working out when it starts…" } else { "" };
             (tone(*verdict), headline.clone(), format!("{detail}{rest}"))
         }
@@ -66,6 +75,13 @@ pub fn VerdictCard(job: Job) -> impl IntoView {
             </ul>
         </section>
     }
+}
+
+fn waits_alike(one: &Preview, other: &Preview) -> bool {
+    let mut pairs = one.tasks.iter().zip(&other.tasks);
+    [one, other].iter().all(|it| it.verdict == Verdict::Later)
+        && one.tasks.len() == other.tasks.len()
+        && pairs.all(|(one, other)| one.name == other.name && one.reasons == other.reasons)
 }
 
 /// Those that turn on where the tasks land keep step with the map. They would otherwise come and go

@@ -1,4 +1,5 @@
-// Measures the editor in Chromium: `./x bench editor [NODES [QUEUED]]`. It prints Markdown.
+// Measures the editor in Chromium: `./x bench editor [NODES [QUEUED]]`. It prints Markdown, and
+// fails if a target is missed.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -58,6 +59,7 @@ function row(name, times, target) {
   const [median, p95, worst] = [0.5, 0.95, 1].map((part) => sorted[Math.ceil(part * sorted.length) - 1]);
   const figures = [median, p95, worst].map((ms) => ms.toFixed(1)).join(" | ");
   console.log(`| ${name} | ${times.length} | ${figures} | ${target}, ${p95 <= target ? "met" : "missed"} |`);
+  return p95 <= target;
 }
 
 /**
@@ -65,9 +67,10 @@ function row(name, times, target) {
  * @param {import("./probe.js").Timing[]} timings
  */
 function keyRows(name, timings) {
-  row(`Diagnostics, fit and cost. ${name}`, timings.map((it) => it.laidOut), 16);
+  const isMet = row(`Diagnostics, fit and cost. ${name}`, timings.map((it) => it.laidOut), 16);
   row("The same, when the next frame begins", timings.map((it) => it.frame), 16);
   row("The same, painted", timings.map((it) => it.painted), 16);
+  return isMet;
 }
 
 /**
@@ -100,6 +103,7 @@ try {
   console.log(`Chromium ${browser.version()}; ${lines} lines; ${nodes} nodes, with ${pool.running} runs`);
   console.log(`running and ${pool.queued} queued.`);
   const everyKey = [];
+  const met = [];
   for (const team of [IDLE_TEAM, BUSY_TEAMS[0]]) {
     await tab.pick("Team", team);
     await settled();
@@ -118,15 +122,15 @@ try {
     }
     await settled();
     const { timings } = await type(tab, TYPING["In a resource's value"], SEARCHES, settled);
-    row("Start times", timings.map((it) => it.starts), 200);
+    met.push(row("Start times", timings.map((it) => it.starts), 200));
     row("The first suggestion, or that there is none", timings.map((it) => it.first), 200);
-    row("All suggestions", timings.map((it) => it.all), 200);
+    met.push(row("All suggestions", timings.map((it) => it.all), 200));
     const longest = blocks.length > 0 ? `${Math.max(...blocks)} ms` : "under 50 ms, the least that is reported";
     console.log(`\nThe longest task on the page's thread while typing: ${longest}.`);
   }
 
   console.log(`\n${HEADER}`);
-  keyRows("All those keys", everyKey);
+  met.push(keyRows("All those keys", everyKey));
 
   // After all that typing, so that nothing that it needs is left out.
   const bytes = await pageBytes(tab);
@@ -135,6 +139,7 @@ try {
   await tab.sees(".panel", /Job name/);
   console.log(`Opening the form fetches ${(await pageBytes(tab)) - bytes} more.`);
   tab.assertWellBehaved();
+  if (bytes >= MOST_BYTES || met.includes(false)) process.exitCode = 1;
   pool.socket.close();
 } finally {
   await browser.close();
