@@ -87,10 +87,16 @@ impl Connection {
         Ok(Self { socket, pings, heard: Instant::now(), server: server.clone(), url, replaced })
     }
 
-    pub async fn send(&mut self, message: &FromAgent) -> Result<(), Break> {
-        let text =
-            serde_json::to_string(message).map_err(|error| Break::Lost(error.to_string()))?;
-        within(SILENCE_LIMIT, self.socket.send(Message::text(text))).await
+    pub async fn send(
+        &mut self,
+        messages: impl IntoIterator<Item = FromAgent>,
+    ) -> Result<(), Break> {
+        for message in messages {
+            let text =
+                serde_json::to_string(&message).map_err(|error| Break::Lost(error.to_string()))?;
+            within(SILENCE_LIMIT, self.socket.feed(Message::text(text))).await?;
+        }
+        within(SILENCE_LIMIT, self.socket.flush()).await
     }
 
     /// The next message. Dropping the future loses none.

@@ -15,6 +15,12 @@ pub struct Outbox {
     received: Vec<AttemptSample>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Urgency {
+    Soon,
+    Now,
+}
+
 /// The other end.
 pub struct Senders {
     pub offers: watch::Sender<Vec<NodeOffer>>,
@@ -39,13 +45,17 @@ impl Outbox {
     }
 
     /// Waits until there is something to take. Dropping the future loses nothing.
-    pub async fn filled(&mut self) {
+    pub async fn filled(&mut self) -> Urgency {
         tokio::select! {
             Ok(()) = self.offers.changed() => self.offers.mark_changed(),
             Ok(()) = self.readings.changed() => self.readings.mark_changed(),
-            Some(sample) = self.samples.recv() => self.received.push(sample),
+            Some(sample) = self.samples.recv() => {
+                self.received.push(sample);
+                return Urgency::Soon;
+            }
             else => std::future::pending().await,
         }
+        Urgency::Now
     }
 
     pub fn take(&mut self) -> Vec<FromAgent> {

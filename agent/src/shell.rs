@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use slotwise_api::agent::{
     AttemptReport, Errand, FromAgent, Hello, PROTOCOL_VERSION, Phase, ToAgent,
 };
 use slotwise_units::AttemptId;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep_until};
 
 use crate::attempt::{self, Context, Handle};
 use crate::backoff::Backoff;
@@ -22,7 +24,7 @@ use crate::discovery::Sources;
 use crate::health::{self, Gpus};
 use crate::housekeeping::{self, Images};
 use crate::offers::{advertised_address, offers};
-use crate::outbox::{Outbox, Senders};
+use crate::outbox::{Outbox, Senders, Urgency};
 use crate::rules::Watcher;
 use crate::runtime::Runtime;
 use crate::server::Server;
@@ -30,6 +32,9 @@ use crate::state::{Effect, Event, State};
 use crate::store::{SharedStorage, Store};
 use crate::supervisor::Nursery;
 use crate::{Admission, Config, Error, Nodes, admission, errands, now};
+
+/// How long news that holds up no work waits for more to go with.
+const PATIENCE: Duration = Duration::from_millis(5);
 
 /// Runs an agent until the server turns it away. Dropping the future, or killing the process,
 /// leaves its tasks running for the next agent with the same data folder.
@@ -88,6 +93,10 @@ pub trait Backend: Send + Sync {
         progress: Progress,
     ) -> (Handle, BoxFuture<'static, ()>);
     fn errand(self: Arc<Self>, errand: Errand) -> BoxFuture<'static, io::Result<()>>;
+    /// Deletes all that is left of an attempt. It blocks.
+    fn remove(&self, id: AttemptId) -> io::Result<()> {
+        self.store().remove(id)
+    }
 }
 
 pub type Progress = mpsc::UnboundedSender<(AttemptId, Phase)>;
@@ -116,6 +125,14 @@ impl Backend for Context {
 
     fn errand(self: Arc<Self>, errand: Errand) -> BoxFuture<'static, io::Result<()>> {
         async move { errands::run(&self, errand).await }.boxed()
+    }
+
+    fn remove(&self, id: AttemptId) -> io::Result<()> {
+        if let Runtime::Process(processes) = &self.runtime {
+            // What it cannot keep is deleted next, which says why if that fails too.
+            let _ = processes.spares.reclaim(&self.store.place(id));
+        }
+        self.store.remove(id)
     }
 }
 
@@ -211,7 +228,7 @@ impl Shell {
             attempts: self.state.reports(),
             joining,
         };
-        connection.send(&FromAgent::Hello(hello)).await?;
+        connection.send([FromAgent::Hello(hello)]).await?;
         loop {
             match (connection.receive().await?, &joined) {
                 (ToAgent::Welcome { cluster }, None) => store.join(cluster)?,
@@ -233,21 +250,28 @@ impl Shell {
     }
 
     async fn serve(&mut self, mut connection: Connection) -> Result<Infallible, Break> {
+        let (mut attempts, mut due) = (Vec::new(), None);
         loop {
-            let (mut attempts, mut answer) = (Vec::new(), None);
+            let (mut answer, mut urgency) = (None, None);
             tokio::select! {
-                message = connection.receive() => attempts = self.hear(message?)?,
+                message = connection.receive() => attempts.extend(self.hear(message?)?),
                 Some((id, phase)) = self.progress.recv() => {
-                    attempts = self.apply(Event::Reached(id, phase));
+                    attempts.extend(self.apply(Event::Reached(id, phase)));
                 }
-                () = self.outbox.filled() => {}
+                filled = self.outbox.filled() => urgency = Some(filled),
                 Some(done) = self.background.join_next() => answer = done.ok().flatten(),
+                Some(()) = OptionFuture::from(due.map(sleep_until)) => urgency = Some(Urgency::Now),
             }
             attempts.extend(self.take_progress());
-            let report = (!attempts.is_empty()).then_some(FromAgent::Report { attempts });
-            // The server must know that a GPU is bad before it hears that the GPU is free.
-            for message in self.outbox.take().into_iter().chain(answer).chain(report) {
-                connection.send(&message).await?;
+            let is_awaited = answer.is_some() || attempts.iter().any(|it| it.phase.is_awaited());
+            if is_awaited || urgency == Some(Urgency::Now) {
+                let attempts = std::mem::take(&mut attempts);
+                let report = (!attempts.is_empty()).then_some(FromAgent::Report { attempts });
+                // The server must know that a GPU is bad before it hears that the GPU is free.
+                connection.send(self.outbox.take().into_iter().chain(answer).chain(report)).await?;
+                due = None;
+            } else if urgency.is_some() || !attempts.is_empty() {
+                due.get_or_insert_with(|| Instant::now() + PATIENCE);
             }
         }
     }
@@ -310,7 +334,7 @@ impl Shell {
         self.workers.remove(&id);
         let backend = self.backend.clone();
         self.background.spawn_blocking(move || {
-            if let Err(error) = backend.store().remove(id) {
+            if let Err(error) = backend.remove(id) {
                 tracing::warn!("cannot delete the files of attempt {id}: {error}");
             }
             None

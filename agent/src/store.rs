@@ -20,6 +20,7 @@ const LOCK_TRIES: u32 = 40;
 const LOCK_PAUSE: Duration = Duration::from_millis(25);
 
 const VOLUMES: &str = "volumes";
+const SPARES: &str = "spares";
 const CONTENTS: &str = "home";
 
 pub struct Store {
@@ -59,6 +60,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// Holds `root`, and the files that are mounted in that.
+    pub fn files(&self) -> &Path {
+        self.root.parent().unwrap_or(&self.root)
+    }
+
     /// The place of the command that installs this one's dependencies.
     pub fn installer(&self) -> Self {
         Self {
@@ -147,7 +153,7 @@ impl Store {
     /// The records go last and in one step, or a crash could leave what looks like an attempt that
     /// has yet to run.
     pub fn remove(&self, id: AttemptId) -> io::Result<()> {
-        let files = remove_tree(&self.scratch.join(format!("tasks/{id}")));
+        let files = remove_tree(self.place(id).files());
         let discarded = self.path.join(format!("trash/{id}"));
         remove_tree(&discarded)?;
         match fs::rename(self.place(id).records, &discarded) {
@@ -163,6 +169,10 @@ impl Store {
     /// Those whose entries are named for attempts, apart from the records.
     pub fn folders_by_attempt(&self) -> [PathBuf; 2] {
         [self.scratch.join("tasks"), self.path.join("trash")]
+    }
+
+    pub fn spares(&self) -> PathBuf {
+        self.path.join(SPARES)
     }
 
     pub fn dependencies(&self) -> PathBuf {
@@ -222,7 +232,7 @@ pub fn volume_in(data: &Path, volume: &Volume) -> PathBuf {
 }
 
 fn lay_out(path: &Path) -> io::Result<PathBuf> {
-    for part in ["attempts", VOLUMES, "trash"] {
+    for part in ["attempts", SPARES, VOLUMES, "trash"] {
         fs::create_dir_all(path.join(part))?;
     }
     fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;

@@ -176,7 +176,11 @@ impl Blobs {
     }
 
     async fn list(&self, blob: &Blob) -> Result<Pieces> {
-        let objects: Vec<_> = self.store.list(Some(&blob.prefix())).try_collect().await?;
+        let prefix = blob.prefix();
+        if self.objects.surely_lacks(&prefix) {
+            return Ok(Pieces::new());
+        }
+        let objects: Vec<_> = self.store.list(Some(&prefix)).try_collect().await?;
         let mut pieces: Pieces = objects
             .iter()
             .filter_map(|object| {

@@ -92,6 +92,13 @@ impl Objects {
         Ok(Self { store, folder: None, is_conditional, place: url.to_owned() })
     }
 
+    /// Every attempt's end asks what it has left, which is often nothing. A listing costs far more
+    /// than this, and a turn on another thread.
+    pub fn surely_lacks(&self, prefix: &Path) -> bool {
+        let found = self.folder.as_ref().map(|folder| folder.join(prefix.as_ref()).try_exists());
+        matches!(found, Some(Ok(false)))
+    }
+
     /// Fails if the object is no longer as the writer saw it: at version `seen`, or absent. So the
     /// write that a former leader was paused in the middle of cannot undo its successor's.
     pub async fn put(

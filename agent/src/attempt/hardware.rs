@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use slotwise_api::agent::{AttemptSample, Fault, Grant, Launch, Totals};
+use slotwise_api::agent::{AttemptSample, Fault, Grant, Totals};
 use slotwise_units::{AttemptId, GpuUuid};
 
+use super::Worker;
+use super::journal::{Journal, Known};
 use super::samples::Sampler;
-use super::{ENDING, LAUNCH, Worker};
 use crate::discovery::{Allowed, numa_nodes};
 use crate::error::Failure;
 use crate::health::Gpus;
 use crate::runtime::Progress;
-use crate::store::{Store, read_json};
+use crate::store::Store;
 use crate::supervisor::{Outcome, Supervisor, Usage};
 
 const SAMPLING_PAUSE: Duration = Duration::from_secs(2);
@@ -25,19 +26,20 @@ pub async fn gpus_in_use(store: &Store) -> std::io::Result<BTreeMap<AttemptId, V
     let mut held = BTreeMap::new();
     for id in store.attempts()? {
         let records = store.place(id).records;
-        if let Ok(Launch { grant, .. }) = read_json(&records.join(LAUNCH))
-            && !grant.gpus.is_empty()
-            && !records.join(ENDING).exists()
+        if let Known { prepared: Some(prepared), ending: None, .. } =
+            Journal::open(&records).known()
+            && !prepared.launch.grant.gpus.is_empty()
             && Supervisor::at(&records).has_begun().await
         {
-            held.insert(id, grant.gpus);
+            held.insert(id, prepared.launch.grant.gpus.clone());
         }
     }
     Ok(held)
 }
 
 impl Worker {
-    /// Leaves in `grant` exactly the cores and memory nodes that the runtime is to allow.
+    /// Leaves in `grant` exactly the cores and memory nodes that the runtime is to allow, or none
+    /// for all.
     pub(super) fn fit_pinning(&self, grant: &mut Grant) {
         let root = Path::new("/");
         let real = self.context.simulated_gpus.is_none();
@@ -56,6 +58,12 @@ impl Worker {
         grant.numa = wanted.map(|node| node.id).collect();
         if grant.cores.is_empty() {
             grant.cores = allowed.cores;
+        }
+        let has_all_memory =
+            nodes.iter().all(|it| it.memory.is_zero() || grant.numa.contains(&it.id));
+        // A cpuset of the whole machine would keep the task from nothing.
+        if has_all_memory && allowed.online == Some(grant.cores.len()) {
+            (grant.cores, grant.numa) = Default::default();
         }
     }
 

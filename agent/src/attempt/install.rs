@@ -89,6 +89,7 @@ impl Worker {
         let settings = PipSettings::of_agent();
         let mut layout = Layout {
             root: place.root.clone(),
+            is_reused: false,
             shared: vec!["/osmo".into()],
             binds: [settings.folders, vec![Bind::own(into, DEPENDENCIES_PATH, true)]].concat(),
             workdir: "/".into(),

@@ -4,6 +4,7 @@ mod checkpoints;
 mod finish;
 mod hardware;
 mod install;
+mod journal;
 mod log;
 mod prepare;
 mod samples;
@@ -11,11 +12,10 @@ mod simulated;
 mod storage;
 
 use std::fs;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use slotwise_api::agent::{AttemptSample, Ending, Fault, Launch, Phase};
+use slotwise_api::agent::{AttemptSample, Ending, Fault, Phase};
 use slotwise_slots::Gpu;
 use slotwise_units::{AttemptId, GpuUuid};
 use tokio::sync::{mpsc, watch};
@@ -27,18 +27,12 @@ use crate::housekeeping::Images;
 use crate::runtime::{Progress, Runtime};
 use crate::server::{Routes, Server};
 use crate::state::{Life, Order, preparing};
-use crate::store::{Place, Store, read_json, write_json};
+use crate::store::{Place, Store};
 use crate::supervisor::{Nursery, Outcome, Plan, Supervisor};
 use checkpoints::Checkpoints;
 pub use hardware::gpus_in_use;
+use journal::{Entry, Journal, Prepared};
 use log::Log;
-
-const LAUNCH: &str = "launch.json";
-const LAYOUT: &str = "layout.json";
-/// Why the agent itself stopped the command.
-const VERDICT: &str = "verdict.json";
-/// Written once the outputs are where they belong.
-const ENDING: &str = "ending.json";
 
 /// What all of an agent's attempts share.
 pub struct Context {
@@ -87,6 +81,7 @@ struct Worker {
     context: Arc<Context>,
     id: AttemptId,
     place: Place,
+    journal: Journal,
     supervisor: Supervisor,
     routes: Routes,
     log: Log,
@@ -105,6 +100,7 @@ pub fn worker(
     let handle = Handle::default();
     let place = context.store.place(id);
     let worker = Worker {
+        journal: Journal::open(&place.records),
         supervisor: Supervisor::at(&place.records),
         routes: Routes {
             server: context.server.clone(),
@@ -141,7 +137,7 @@ impl Life for Worker {
     }
 
     fn recorded_ending(&self) -> Option<Ending> {
-        read_json(&self.record(ENDING)).ok()
+        self.journal.known().ending
     }
 
     async fn has_begun(&self) -> bool {
@@ -191,18 +187,17 @@ impl Life for Worker {
 
     async fn see_through(&self, adopted: bool) -> Ending {
         let used_before = adopted.then(|| self.supervisor.usage()).flatten();
-        // After a power cut these files may be empty, but then the command is lost as well.
-        let launch: Option<Launch> = read_json(&self.record(LAUNCH)).ok();
-        let layout = read_json(&self.record(LAYOUT)).ok();
-        let outcome = match launch.zip(layout) {
-            Some((launch, layout)) => {
-                let mut checkpoints = Checkpoints::new(self, &launch, &layout);
-                let command = self.follow(self.exceeds_storage(&launch));
+        // After a power cut the journal may be empty, but then the command is lost as well.
+        let prepared = self.journal.known().prepared;
+        let outcome = match prepared.as_deref() {
+            Some(Prepared { launch, layout }) => {
+                let mut checkpoints = Checkpoints::new(self, launch, layout);
+                let command = self.follow(self.exceeds_storage(launch));
                 let outcome = tokio::select! {
                     outcome = self.sampling(&launch.grant, used_before, command) => outcome,
                     never = checkpoints.repeat() => match never {},
                 };
-                self.finish(&launch, &mut checkpoints, self.release_gpus(outcome).await).await
+                self.finish(launch, &mut checkpoints, self.release_gpus(outcome).await).await
             }
             None => self.release_gpus(self.follow(std::future::pending()).await).await,
         };
@@ -211,7 +206,7 @@ impl Life for Worker {
 
     async fn wrap_up(&self, ending: &Ending) {
         // Without it, a restarted agent only does the uploads again.
-        let _ = write_json(&self.record(ENDING), ending);
+        let _ = self.journal.add(Entry::Ending(ending.clone()));
         self.context.runtime.release(&self.place).await;
         self.log.close();
     }
@@ -225,7 +220,7 @@ impl Worker {
     /// Waits for the command's end, which it brings about if told to, if one of its GPUs fails, or if
     /// `objection` has one.
     async fn follow(&self, objection: impl Future<Output = Failure>) -> Outcome {
-        let mut verdict: Option<Failure> = read_json(&self.record(VERDICT)).ok();
+        let mut verdict = self.journal.known().verdict;
         let objection = async {
             tokio::select! {
                 failure = objection => failure,
@@ -237,7 +232,7 @@ impl Worker {
                 verdict = self.unless(Order::Stop, objection).await;
             }
             if let Some(verdict) = &verdict {
-                let _ = write_json(&self.record(VERDICT), verdict);
+                let _ = self.journal.add(Entry::Verdict(verdict.clone()));
             }
         };
         let mut announced = false;
@@ -251,10 +246,6 @@ impl Worker {
         let outcome = self.supervisor.wait(stop, news).await;
         self.context.runtime.settle(&self.place).await;
         Outcome { failure: verdict.or(outcome.failure), ..outcome }
-    }
-
-    fn record(&self, name: &str) -> PathBuf {
-        self.place.records.join(name)
     }
 }
 

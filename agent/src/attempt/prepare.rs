@@ -11,13 +11,14 @@ use slotwise_api::agent::{
 };
 use slotwise_units::GpuUuid;
 
-use super::{LAUNCH, LAYOUT, Worker, simulated};
+use super::journal::{Entry, Prepared};
+use super::{Worker, simulated};
 use crate::dependencies::DEPENDENCIES_PATH;
 use crate::error::{Failure, OrFail};
 use crate::files::{Filter, Folder, archive, pipe};
 use crate::runtime::{Base, Bind, GPU_VARIABLES, GivenFile, Layout, Progress, Workload};
 use crate::s3::{self, Bucket};
-use crate::store::{Place, write_json};
+use crate::store::Place;
 use crate::supervisor::Plan;
 
 impl Worker {
@@ -27,7 +28,9 @@ impl Worker {
             self.routes.launch().await.map_err(|cause| Failure::new(Fault::Start, cause))?;
         self.fit_pinning(&mut launch.grant);
         let base = self.context.images.base(&self.context.runtime, self.id, &launch, self).await?;
-        let root = Folder::create(&self.place.root, base.access)
+        let mut layout = self.layout(&launch, &base)?;
+        let root = self.context.runtime.root(&self.place, &launch, &base, &mut layout);
+        let root = root
             .and_then(|root| root.make(OUTPUT_PATH.as_ref()).map(|_| root))
             .or_fail(Fault::Start, "create the task's folders")?;
         if launch.job_folder {
@@ -35,7 +38,6 @@ impl Worker {
                 self.unpack(Resource::JobFolder, &root, JOB_PATH.as_ref(), Filter::default());
             unpacked.await.or_fail(Fault::Download, "fetch the job's folder")?;
         }
-        let mut layout = self.layout(&launch, &base)?;
         check_checkpoints(&launch, &mut layout, &root)?;
         let installed = self.install(&launch, &base).await?;
         for (position, input) in launch.inputs.iter().enumerate() {
@@ -59,10 +61,12 @@ impl Worker {
             // For the image's own scripts, such as its `torchrun`, which name its own interpreter.
             prepend(&mut launch, "PYTHONPATH", &format!("{DEPENDENCIES_PATH}/site"));
         }
-        write_json(&self.record(LAUNCH), &launch)
-            .and_then(|()| write_json(&self.record(LAYOUT), &layout))
+        let plan = self.plan(&self.place, &launch, &base, &layout, files).await?;
+        let (gpus, prepared) = (launch.grant.gpus.clone(), Prepared { launch, layout });
+        self.journal
+            .add(Entry::Prepared(prepared.into()))
             .or_fail(Fault::Start, "record the task")?;
-        Ok((self.plan(&self.place, &launch, &base, &layout, files).await?, launch.grant.gpus))
+        Ok((plan, gpus))
     }
 
     pub(super) async fn plan(
@@ -84,6 +88,7 @@ impl Worker {
     fn layout(&self, launch: &Launch, base: &Base) -> Result<Layout, Failure> {
         let mut layout = Layout {
             root: self.place.root.clone(),
+            is_reused: false,
             shared: vec!["/osmo".into()],
             binds: Vec::new(),
             workdir: base.workdir.clone(),

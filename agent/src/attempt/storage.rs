@@ -1,17 +1,17 @@
 //! Holds a task to the storage that it asked for, and its volume to its size, by measuring them.
 
-use std::fs::Metadata;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use rustix::fs::Stat;
 use slotwise_api::agent::{Fault, Launch};
 use slotwise_units::Bytes;
 
 use super::Worker;
 use crate::blocking;
 use crate::error::{Failure, OrFail};
-use crate::files::Folder;
+use crate::files::Listing;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const USUAL_PAUSE: Duration = Duration::from_secs(10);
@@ -49,9 +49,9 @@ impl Worker {
 /// A passing error, as from a busy file server, must not end a task. Nesting too deep to measure must.
 async fn measure(
     folder: io::Result<PathBuf>,
-    is_left_out: fn(&Metadata) -> bool,
+    is_left_out: fn(&Stat) -> bool,
 ) -> Result<Bytes, Failure> {
-    match blocking(move || Folder::open(&folder?)?.size_without(is_left_out)).await {
+    match blocking(move || Listing::at(&folder?)?.size(is_left_out)).await {
         Err(error) if error.kind() != io::ErrorKind::InvalidData => Ok(Bytes::ZERO),
         size => size.or_fail(Fault::Storage, "measure the task's files"),
     }

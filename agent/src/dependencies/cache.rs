@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, Weak};
 use slotwise_units::{Bytes, Timestamp};
 use tokio::sync::{Mutex as Turn, OwnedMutexGuard};
 
-use crate::files::{Access, Folder};
+use crate::files::{Access, Folder, Listing};
 use crate::housekeeping::{Cached, surplus};
 use crate::store::{Place, Store, read_json, remove_tree, write_json};
 use crate::{CacheLimits, blocking};
@@ -57,7 +57,8 @@ impl Cache {
         let Some(claimed) = claims(store).filter(|_| !folders.is_empty()) else { return };
         let cached = |folder: PathBuf| {
             let used_at = last_use(&folder);
-            let measure = || Folder::open(&folder).and_then(|it| it.size()).unwrap_or_default();
+            let measure =
+                || Listing::at(&folder).and_then(|it| it.size(|_| false)).unwrap_or_default();
             let size = used_at.map(|_| *sizes.entry(folder.clone()).or_insert_with(measure));
             Cached {
                 size: size.unwrap_or_default(),

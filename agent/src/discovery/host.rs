@@ -45,6 +45,8 @@ pub fn inspect(root: &Path) -> io::Result<Host> {
 /// This process's cpuset.
 pub struct Allowed {
     pub cores: Vec<CoreId>,
+    /// How many the whole machine has in use, if it says.
+    pub online: Option<usize>,
     /// `None` where the kernel has no cpusets.
     memory_nodes: Option<Vec<NumaId>>,
 }
@@ -55,11 +57,13 @@ impl Allowed {
         let field =
             |name| core_list::parse(status.lines().find_map(|it| it.strip_prefix(name))?).ok();
         let mut cores = field("Cpus_allowed_list:").map_or_else(affinity, Ok)?;
-        if let Some(online) = list(&root.join("sys/devices/system/cpu/online")) {
+        let online = list(&root.join("sys/devices/system/cpu/online"));
+        if let Some(online) = &online {
             cores.retain(|core| online.contains(core));
         }
         let nodes = field("Mems_allowed_list:");
-        Ok(Self { cores, memory_nodes: nodes.map(|it| it.iter().map(|n| NumaId(n.0)).collect()) })
+        let memory_nodes = nodes.map(|it| it.iter().map(|n| NumaId(n.0)).collect());
+        Ok(Self { cores, online: online.map(|online| online.len()), memory_nodes })
     }
 
     pub fn has_memory_on(&self, node: NumaId) -> bool {

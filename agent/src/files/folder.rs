@@ -3,11 +3,10 @@
 //! The agent may be root, and a task can swap any of its files for a link at any moment. So a
 //! folder is held by its descriptor, paths are resolved one name at a time, and no link is followed.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, DirEntry, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink};
 use std::path::{Component, Path, PathBuf};
 
@@ -16,12 +15,15 @@ use nix::fcntl::{OFlag, openat};
 use nix::libc::{O_DIRECTORY, O_NOFOLLOW, O_PATH};
 use nix::sys::stat::{Mode, mkdirat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
-use slotwise_units::Bytes;
 
 use crate::error::about;
 
 /// Bounds the stack and the descriptors that a walk needs.
-const MAX_DEPTH: usize = 128;
+pub const MAX_DEPTH: usize = 128;
+
+pub fn too_deep() -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, format!("folders are nested over {MAX_DEPTH} deep"))
+}
 
 /// Who can use the files that the agent creates for a task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -167,31 +169,7 @@ impl Folder {
     /// Visits everything below, in order of name, and each folder before its contents. What
     /// vanishes meanwhile is passed over.
     pub fn walk(&self, visit: &mut dyn FnMut(&Entry) -> io::Result<()>) -> io::Result<()> {
-        let harmless = [ErrorKind::NotFound, ErrorKind::NotADirectory];
-        self.walk_from(Path::new(""), &harmless, |_| false, visit)
-    }
-
-    /// The disk space that the contents take, as far as the agent may read them.
-    pub fn size(&self) -> io::Result<Bytes> {
-        self.size_without(|_| false)
-    }
-
-    /// The same, less the folders that `is_left_out` picks.
-    pub fn size_without(&self, is_left_out: fn(&Metadata) -> bool) -> io::Result<Bytes> {
-        let (mut size, mut linked) = (Bytes::ZERO, HashSet::new());
-        let harmless = [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::PermissionDenied];
-        self.walk_from(
-            Path::new(""),
-            &harmless,
-            is_left_out,
-            &mut |Entry { metadata, .. }| {
-                if metadata.is_dir() || metadata.nlink() == 1 || linked.insert(metadata.ino()) {
-                    size += Bytes(512).times(metadata.blocks());
-                }
-                Ok(())
-            },
-        )?;
-        Ok(size)
+        self.walk_from(Path::new(""), visit)
     }
 
     /// Deletes the contents, however deep or write-protected.
@@ -239,24 +217,19 @@ impl Folder {
     fn walk_from(
         &self,
         prefix: &Path,
-        harmless: &[ErrorKind],
-        is_left_out: fn(&Metadata) -> bool,
         visit: &mut dyn FnMut(&Entry) -> io::Result<()>,
     ) -> io::Result<()> {
         if prefix.components().count() > MAX_DEPTH {
-            let problem = format!("folders are nested over {MAX_DEPTH} deep");
-            return Err(io::Error::new(ErrorKind::InvalidData, problem));
+            return Err(too_deep());
         }
+        let harmless = [ErrorKind::NotFound, ErrorKind::NotADirectory];
         for entry in self.list().map_err(about(prefix.display()))? {
             let name = entry.file_name();
             let path = prefix.join(&name);
             let visited = entry.metadata().and_then(|metadata| {
-                if metadata.is_dir() && is_left_out(&metadata) {
-                    return Ok(());
-                }
                 visit(&Entry { path: &path, metadata: &metadata, parent: self, name: &name })?;
                 if metadata.is_dir() {
-                    self.child(&name)?.walk_from(&path, harmless, is_left_out, visit)?;
+                    self.child(&name)?.walk_from(&path, visit)?;
                 }
                 Ok(())
             });
@@ -310,6 +283,12 @@ impl Folder {
         let mode = mode & 0o777 | 0o600;
         let shared = if self.access == Access::Everyone { (mode >> 6) * 0o011 } else { 0 };
         Permissions::from_mode(mode | shared)
+    }
+}
+
+impl From<OwnedFd> for Folder {
+    fn from(folder: OwnedFd) -> Self {
+        Self { handle: folder.into(), access: Access::Agent }
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod folder;
+mod listing;
 pub mod pipe;
 pub mod selection;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use std::io;
 use std::path::Path;
 
 pub use folder::{Access, Entry, Folder};
+pub use listing::{Listing, is_folder};
 use regex_lite::Regex;
 
 /// Chooses files by a regular expression that must match from the start of their relative path.

@@ -82,7 +82,7 @@ fn nothing_is_read_or_written_through_a_link() {
         assert!(scene.task.create_file(Path::new(path), 0o644).is_err(), "{path}");
     }
     scene.task.create_file(Path::new("key"), 0o644).unwrap();
-    assert!(scene.task.size().unwrap().0 < 100_000);
+    assert!(Listing::at(&scene.task.path()).unwrap().size(|_| false).unwrap().0 < 100_000);
     scene.task.empty().unwrap();
     assert!(scene.task.is_empty().unwrap());
     assert_eq!(fs::read_dir(scene.at("outside")).unwrap().count(), 1);
@@ -104,7 +104,14 @@ fn a_very_deep_tree_is_refused_by_a_walk_and_still_deleted() {
     let bottom = scene.task.make(Path::new(&"d/".repeat(3000))).unwrap();
     bottom.create_file(Path::new("last"), 0o644).unwrap();
     fs::set_permissions(bottom.path(), fs::Permissions::from_mode(0o000)).unwrap();
-    assert!(scene.task.size().unwrap_err().to_string().contains("nested over 128 deep"));
+    assert!(
+        Listing::at(&scene.task.path())
+            .unwrap()
+            .size(|_| false)
+            .unwrap_err()
+            .to_string()
+            .contains("nested over 128 deep")
+    );
     scene.task.empty().unwrap();
     assert!(scene.task.is_empty().unwrap());
 }

@@ -33,6 +33,11 @@ pub async fn run(context: Arc<Context>, limits: CacheLimits) -> Infallible {
         let own = context.clone();
         blocking(move || {
             remove_folders(&own.store);
+            if let Runtime::Process(processes) = &own.runtime
+                && let Err(error) = processes.spares.prune()
+            {
+                tracing::warn!("cannot delete a spare root: {error}");
+            }
             own.cache.prune(&own.store, limits);
         })
         .await;
@@ -44,7 +49,11 @@ pub async fn run(context: Arc<Context>, limits: CacheLimits) -> Infallible {
 fn is_leftover(store: &Store, name: &str) -> bool {
     let attempt = || {
         let rest = name.strip_prefix(&store.prefix())?.strip_prefix('-')?;
-        rest.trim_end_matches("-open").trim_end_matches("-install").parse().ok()
+        rest.trim_end_matches("-open")
+            .trim_end_matches("-spare")
+            .trim_end_matches("-install")
+            .parse()
+            .ok()
     };
     attempt().is_some_and(|id| is_over(store, id))
 }
@@ -93,6 +102,7 @@ mod tests {
             ("PREFIX-1-0-0-1-install", false),
             ("PREFIX-2-0-0-1", true),
             ("PREFIX-2-0-0-1-install-open", true),
+            ("PREFIX-2-0-0-1-spare", true),
             ("PREFIX-notes", false),
             ("slotwise-another-2-0-0-1", false),
         ] {

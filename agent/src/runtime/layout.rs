@@ -14,6 +14,8 @@ use crate::files::{Access, Folder};
 pub struct Layout {
     /// Holds the task's own files under the paths by which it knows them.
     pub root: PathBuf,
+    /// Whether an earlier task had `root`.
+    pub is_reused: bool,
     /// The parts of `root` that a container sees. A process sees all of it.
     pub shared: Vec<PathBuf>,
     pub binds: Vec<Bind>,
@@ -139,6 +141,7 @@ mod tests {
     fn a_path_leads_to_the_innermost_folder_and_never_into_a_mount() {
         let layout = Layout {
             root: "/data/root".into(),
+            is_reused: false,
             shared: Vec::new(),
             binds: vec![
                 Bind::foreign("/nfs/ada", "/home/ada", true),

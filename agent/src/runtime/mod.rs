@@ -12,20 +12,20 @@ mod program;
 mod session;
 
 use std::collections::BTreeMap;
-use std::fs::Metadata;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
+use rustix::fs::Stat;
 use slotwise_api::Exec;
 use slotwise_api::agent::{self, Fault, Launch, Network, RunAs};
 use slotwise_units::{Bytes, MilliCpus};
 
 use crate::error::Failure;
 use crate::files::selection::{Piece, Selection};
-use crate::files::{Access, pipe};
+use crate::files::{Access, Folder, pipe};
 use crate::store::{Place, Store};
 use crate::{Config, Error, RuntimeChoice, blocking};
 pub use account::Account;
@@ -33,6 +33,7 @@ use docker::Engine;
 pub use image::pull_failure;
 pub use layout::{Bind, GivenFile, Layout};
 use process::Processes;
+pub use process::Reusables;
 pub use program::{Claim, Program, Running};
 pub use session::Session;
 
@@ -173,6 +174,22 @@ impl Runtime {
         Ok(base)
     }
 
+    /// Makes the task's root, or finds it one.
+    pub fn root(
+        &self,
+        place: &Place,
+        launch: &Launch,
+        base: &Base,
+        layout: &mut Layout,
+    ) -> io::Result<Folder> {
+        layout.is_reused =
+            matches!(self, Self::Process(it) if it.reuse_root(place, launch, base, layout));
+        match layout.is_reused {
+            true => Ok(Folder::open(&place.root)?.giving(base.access)),
+            false => Folder::create(&place.root, base.access),
+        }
+    }
+
     /// Does all but start the command.
     pub async fn create(&self, workload: Workload<'_>) -> Result<Program, Failure> {
         if workload.launch.command.is_empty() {
@@ -192,18 +209,17 @@ impl Runtime {
     /// Makes sure that the command has ended, and that the agent can read what it wrote.
     pub async fn settle(&self, place: &Place) {
         match self {
-            Self::Process(processes) => processes.release(place).await,
+            Self::Process(processes) => processes.settle(place).await,
             Self::Docker(engine) => engine.settle(place).await,
             Self::Pod(_) => {}
         }
     }
 
-    /// Removes all that was made for a command outside the agent's folder.
+    /// Removes all that is left of a command outside the agent's folder, once it has settled.
     pub async fn release(&self, place: &Place) {
         match self {
-            Self::Process(processes) => processes.release(place).await,
             Self::Docker(engine) => engine.release(place).await,
-            Self::Pod(_) => {}
+            Self::Process(_) | Self::Pod(_) => {}
         }
     }
 
@@ -227,7 +243,7 @@ impl Runtime {
     }
 
     /// Picks the folders in a task's root that are the runtime's, and hold nothing.
-    pub fn scaffolding(&self) -> fn(&Metadata) -> bool {
+    pub fn scaffolding(&self) -> fn(&Stat) -> bool {
         match self {
             Self::Process(_) => process::is_mount_point,
             Self::Docker(_) | Self::Pod(_) => |_| false,

@@ -4,7 +4,7 @@ use std::os::unix::net::UnixListener;
 
 use serde::{Deserialize, Serialize};
 
-use super::{docker, pod, process};
+use super::{Reusables, docker, pod, process};
 use crate::error::Failure;
 use crate::supervisor::{Outcome, Recorder};
 
@@ -28,15 +28,20 @@ pub trait Claim: FnOnce() -> Result<(), Failure> {}
 impl<F: FnOnce() -> Result<(), Failure>> Claim for F {}
 
 impl Program {
-    /// Whether it leaves the supervisor with its one thread, so that it can fork for another.
+    /// Whether it leaves no thread of its own behind, so that the supervisor can take another.
     pub const fn spares_its_supervisor(&self) -> bool {
         matches!(self, Self::Process(_))
     }
 
     /// Agents connect to `entry`, which does not block, for each command that a user runs in it.
-    pub fn start(self, entry: UnixListener, claim: impl Claim) -> Result<Running, Failure> {
+    pub fn start(
+        self,
+        entry: UnixListener,
+        claim: impl Claim,
+        reusables: &mut Reusables,
+    ) -> Result<Running, Failure> {
         match self {
-            Self::Process(sandbox) => sandbox.start(entry, claim).map(Running::Process),
+            Self::Process(sandbox) => sandbox.start(entry, claim, reusables).map(Running::Process),
             Self::Container(container) => claim().map(|()| Running::Container(container, entry)),
             Self::Pod(sandbox) => {
                 claim().and_then(|()| pod::Running::start(&sandbox, &entry)).map(Running::Pod)
@@ -47,9 +52,13 @@ impl Program {
 
 impl Running {
     /// Returns once nothing of the command runs any more, and all its output is recorded.
-    pub async fn follow(self, recorder: &Recorder) -> Result<Outcome, Failure> {
+    pub async fn follow(
+        self,
+        recorder: &Recorder,
+        reusables: &mut Reusables,
+    ) -> Result<Outcome, Failure> {
         match self {
-            Self::Process(running) => running.follow(recorder).await,
+            Self::Process(running) => running.follow(recorder, reusables).await,
             Self::Container(container, entry) => container.run(recorder, entry).await,
             Self::Pod(running) => running.follow(recorder).await,
         }

@@ -6,7 +6,8 @@ const MASK: &[u8] = b"[MASKED]";
 
 pub struct Masker {
     secrets: Vec<String>,
-    finder: AhoCorasick,
+    /// `None` where there are no secrets.
+    finder: Option<AhoCorasick>,
     /// The end of the stream so far, if a secret may start with it.
     held: Vec<u8>,
     /// How much of `held` belongs to a secret whose mask is already out.
@@ -18,7 +19,8 @@ impl Masker {
         // A secret that was read from a file ends in a newline, which a shell drops.
         let trimmed = secrets.iter().map(|secret| secret.trim().to_owned());
         let secrets: Vec<_> = trimmed.filter(|secret| !secret.is_empty()).collect();
-        Ok(Self { finder: AhoCorasick::new(&secrets)?, secrets, held: Vec::new(), covered: 0 })
+        let finder = (!secrets.is_empty()).then(|| AhoCorasick::new(&secrets)).transpose()?;
+        Ok(Self { finder, secrets, held: Vec::new(), covered: 0 })
     }
 
     /// Returns all that is safe to show so far.
@@ -40,8 +42,9 @@ impl Masker {
     }
 
     fn release(&mut self, length: usize) -> Vec<u8> {
-        let found = self.finder.find_overlapping_iter(&self.held).map(|found| found.range());
-        let mut found: Vec<_> = found.filter(|range| range.start < length).collect();
+        let found = self.finder.iter().flat_map(|finder| finder.find_overlapping_iter(&self.held));
+        let mut found: Vec<_> =
+            found.map(|found| found.range()).filter(|range| range.start < length).collect();
         found.sort_by_key(|range| range.start);
         let (mut shown, mut done) = (Vec::with_capacity(length), self.covered);
         for range in found {

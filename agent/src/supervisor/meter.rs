@@ -28,7 +28,7 @@ pub struct Usage {
 
 pub struct Meter {
     path: PathBuf,
-    latest: Cell<Usage>,
+    latest: Cell<Option<Usage>>,
 }
 
 impl Meter {
@@ -43,20 +43,25 @@ impl Meter {
             tokio::time::sleep(pause).await;
             if let Some(usage) = read().await {
                 self.record(usage);
+                // A full disk costs only the figures.
+                let _ = write_json(&self.path, &self.latest());
             }
             pause = (pause * 3 / 2).min(USUAL_PAUSE);
         }
     }
 
-    /// Stamps `usage`, and keeps its totals from falling. A full disk costs only the figures.
+    /// Stamps `usage`, and keeps its totals from falling.
     pub fn record(&self, usage: Usage) {
-        let before = self.latest.get();
-        self.latest.set(Usage {
+        let before = self.latest().unwrap_or_default();
+        self.latest.set(Some(Usage {
             at: now(),
             cpu_milliseconds: usage.cpu_milliseconds.max(before.cpu_milliseconds),
             peak_memory: usage.peak_memory.max(usage.memory).max(before.peak_memory),
             ..usage
-        });
-        let _ = write_json(&self.path, &self.latest.get());
+        }));
+    }
+
+    pub fn latest(&self) -> Option<Usage> {
+        self.latest.get()
     }
 }

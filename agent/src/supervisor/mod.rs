@@ -1,14 +1,15 @@
 //! The detached process that runs one command at a time and keeps its output and exit status on disk.
 //!
 //! The agent binds a socket for the command and hands it to the supervisor, so from before the
-//! command exists until after it is gone, connecting succeeds. The supervisor creates the outcome's
-//! file before it starts anything. Those two facts tell any later agent, exactly, whether the command
+//! command exists until after it is gone, connecting succeeds. The supervisor creates the command's
+//! record before it starts anything. Those two facts tell any later agent, exactly, whether the command
 //! has yet to run, may be running, or is over.
 
 mod mask;
 mod meter;
 mod nursery;
 mod order;
+mod record;
 mod serve;
 mod spool;
 
@@ -16,6 +17,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 use slotwise_api::agent::Fault;
@@ -26,12 +28,13 @@ use tokio::net::UnixStream;
 use crate::backoff::Backoff;
 use crate::error::Failure;
 use crate::files::Folder;
-use crate::now;
 use crate::runtime::Program;
 use crate::store::read_json;
 pub use meter::Usage;
 pub use nursery::{Nursery, main};
 use order::Packed;
+pub use record::Outcome;
+use record::{Entry, Record};
 pub use serve::Recorder;
 
 /// The supervisor's `argv[0]`. It leaves out the product's name, so that stopping the agent by name
@@ -41,9 +44,8 @@ pub const NAME: &str = "task-supervisor";
 const SOCKET: &str = "socket";
 /// Where agents ask for a user's command to be run in the task.
 const ENTRY: &str = "entry";
-const STARTED: &str = "started.json";
+/// The latest measurement, while the command runs.
 const USAGE: &str = "usage.json";
-const OUTCOME: &str = "outcome.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
@@ -53,30 +55,17 @@ pub struct Plan {
     pub secrets: Vec<String>,
 }
 
-/// How a command ended. An upgraded agent reads what older supervisors wrote, so a field added later
-/// needs `#[serde(default)]`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Outcome {
-    pub at: Timestamp,
-    pub exit_code: Option<u32>,
-    pub signal: Option<u32>,
-    pub failure: Option<Failure>,
-}
-
-impl From<Failure> for Outcome {
-    fn from(failure: Failure) -> Self {
-        Self { at: now(), exit_code: None, signal: None, failure: Some(failure) }
-    }
-}
-
 /// The agent's end of a supervisor, which may be running, gone or not yet started.
 pub struct Supervisor {
     records: PathBuf,
+    /// What has been read of its [`Record`], in which nothing changes once it is there.
+    started_at: OnceLock<Timestamp>,
+    end: OnceLock<(Outcome, Option<Usage>)>,
 }
 
 impl Supervisor {
     pub fn at(records: &Path) -> Self {
-        Self { records: records.to_owned() }
+        Self { records: records.to_owned(), started_at: OnceLock::new(), end: OnceLock::new() }
     }
 
     pub fn start(&self, plan: &Plan, nursery: &Nursery) -> io::Result<()> {
@@ -85,16 +74,20 @@ impl Supervisor {
 
     /// Whether the command has had its one chance to run, or is having it.
     pub async fn has_begun(&self) -> bool {
-        self.connect().await.is_some() || self.records.join(OUTCOME).exists()
+        self.connect().await.is_some() || Record::exists(&self.records)
     }
 
     pub fn started_at(&self) -> Option<Timestamp> {
-        read_json(&self.records.join(STARTED)).ok()
+        if self.started_at.get().is_none() {
+            self.read_on();
+        }
+        self.started_at.get().copied()
     }
 
     /// `None` until the command has been measured.
     pub fn usage(&self) -> Option<Usage> {
-        read_json(&self.records.join(USAGE)).ok()
+        self.read_on();
+        self.end.get().map_or_else(|| read_json(&self.records.join(USAGE)).ok(), |end| end.1)
     }
 
     /// Waits until nothing of the command runs any more. It is stopped once `stop` is ready, and
@@ -128,9 +121,21 @@ impl Supervisor {
         })
     }
 
-    /// The file is blank until nothing of the command runs.
     fn outcome(&self) -> Option<Outcome> {
-        read_json(&self.records.join(OUTCOME)).ok()
+        self.read_on();
+        self.end.get().map(|(outcome, _)| outcome.clone())
+    }
+
+    fn read_on(&self) {
+        if self.end.get().is_some() {
+            return;
+        }
+        for entry in Record::read(&self.records) {
+            match entry {
+                Entry::Started(at) => _ = self.started_at.set(at),
+                Entry::Ended { outcome, usage } => _ = self.end.set((outcome, usage)),
+            }
+        }
     }
 
     /// `None` while the command does not run.

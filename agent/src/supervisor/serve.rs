@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use nix::sys::wait::wait;
 use slotwise_api::agent::{Fault, MAX_LOG};
@@ -20,15 +20,12 @@ use tokio_util::sync::CancellationToken;
 use super::mask::Masker;
 use super::meter::Meter;
 use super::order::Order;
+use super::record::{Entry, Record};
 use super::spool::Spool;
-use super::{ENTRY, OUTCOME, Outcome, Plan, STARTED, USAGE, listen};
+use super::{ENTRY, Outcome, Plan, USAGE, listen};
 use crate::error::{Failure, OrFail};
 use crate::now;
-use crate::runtime::Running;
-use crate::store::write_json;
-
-/// Set aside for the outcome beforehand, so that it can be written on a full disk.
-const OUTCOME_ROOM: usize = 4096;
+use crate::runtime::{Reusables, Running};
 
 /// Its standard input is its channel to the agent, on which a byte says that it can take another order.
 pub fn main() -> ExitCode {
@@ -38,11 +35,13 @@ pub fn main() -> ExitCode {
     let Ok(runtime) = runtime.inspect_err(|error| refuse(&io::stdin(), error)) else {
         return ExitCode::FAILURE;
     };
+    let mut reusables = Reusables::default();
     while let Some(order) = Order::receive(&io::stdin()) {
-        let can_go_on = order.plan.program.spares_its_supervisor();
-        if runtime.block_on(carry_out(order)).is_err() {
+        let is_spared = order.plan.program.spares_its_supervisor();
+        let Ok(fault) = runtime.block_on(carry_out(order, &mut reusables)) else {
             return ExitCode::FAILURE;
-        }
+        };
+        let can_go_on = is_spared && fault != Some(Fault::Lost);
         while wait().is_ok() {}
         if !can_go_on || nix::unistd::write(io::stdin(), &[0]).is_err() {
             break;
@@ -55,26 +54,27 @@ pub fn main() -> ExitCode {
 pub fn refuse(channel: &impl AsRawFd, error: &io::Error) {
     if let Some(order) = Order::receive(channel) {
         let failure = Failure::new(Fault::Start, format!("cannot start a supervisor: {error}"));
-        let _ = write_json(&order.records.join(OUTCOME), &Outcome::from(failure));
+        let _ = Record::create(&order.records).and_then(|record| record.fail(failure));
     }
 }
 
 /// The agent takes the end of its connection as its cue to read the outcome, so that is written first.
-async fn carry_out(Order { records, plan, listener }: Order) -> io::Result<()> {
+async fn carry_out(
+    Order { records, plan, listener }: Order,
+    reusables: &mut Reusables,
+) -> io::Result<Option<Fault>> {
     let agents = listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener))?;
-    let mut file = File::create_new(records.join(OUTCOME))?;
-    let room = file.write_all(&[b' '; OUTCOME_ROOM]).or_fail(Fault::Start, "record the start");
-    let record = |outcome: Result<Outcome, Failure>| {
-        file.write_all_at(&serde_json::to_vec(&outcome.unwrap_or_else(Outcome::from))?, 0)
-    };
-    let (running, recorder) = match room.and_then(|()| start(&records, plan)) {
+    let record = Rc::new(Record::create(&records)?);
+    let room = record.reserve().or_fail(Fault::Start, "record the start");
+    let (running, recorder) = match room.and_then(|()| start(&records, plan, &record, reusables)) {
         Ok(started) => started,
-        Err(failure) => return record(Err(failure)),
+        Err(failure) => return record.fail(failure.clone()).map(|()| Some(failure.fault)),
     };
     let finish = async {
-        let outcome = running.follow(&recorder).await;
+        let outcome = running.follow(&recorder, reusables).await.unwrap_or_else(Outcome::from);
         recorder.close();
-        record(outcome)
+        let fault = outcome.failure.as_ref().map(|failure| failure.fault);
+        record.add(&Entry::Ended { outcome, usage: recorder.meter.latest() }).map(|()| fault)
     };
     tokio::select! {
         recorded = finish => recorded,
@@ -88,12 +88,18 @@ fn claim(records: &Path) -> Result<(), Failure> {
     synced.or_fail(Fault::Start, "record the start")
 }
 
-fn start(records: &Path, plan: Plan) -> Result<(Running, Recorder), Failure> {
-    let recorder = Recorder::new(records, &plan).or_fail(Fault::Start, "open the log")?;
+fn start(
+    records: &Path,
+    plan: Plan,
+    record: &Rc<Record>,
+    reusables: &mut Reusables,
+) -> Result<(Running, Recorder), Failure> {
+    let recorder =
+        Recorder::new(records, &plan, record.clone()).or_fail(Fault::Start, "open the log")?;
     let entry =
         listen(records, ENTRY).and_then(|entry| entry.set_nonblocking(true).map(|()| entry));
     let entry = entry.or_fail(Fault::Start, "listen for shells")?;
-    Ok((plan.program.start(entry, || claim(records))?, recorder))
+    Ok((plan.program.start(entry, || claim(records), reusables)?, recorder))
 }
 
 async fn answer_agents(listener: &UnixListener, recorder: &Recorder) -> Infallible {
@@ -126,7 +132,7 @@ async fn answer(mut agent: UnixStream, recorder: &Recorder) {
 
 /// Where a runtime tells the supervisor what its command does.
 pub struct Recorder {
-    records: PathBuf,
+    record: Rc<Record>,
     masker: RefCell<Masker>,
     spool: RefCell<Spool>,
     news: Notify,
@@ -136,9 +142,9 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    fn new(records: &Path, plan: &Plan) -> io::Result<Self> {
+    fn new(records: &Path, plan: &Plan, record: Rc<Record>) -> io::Result<Self> {
         Ok(Self {
-            records: records.to_owned(),
+            record,
             masker: Masker::new(&plan.secrets).map_err(io::Error::other)?.into(),
             spool: Spool::open(&plan.log, MAX_LOG)?.into(),
             news: Notify::new(),
@@ -147,9 +153,9 @@ impl Recorder {
         })
     }
 
-    /// A full disk costs the start time, and must not cost the task its supervisor.
+    /// A failing disk costs the start time, and must not cost the task its supervisor.
     pub fn started(&self) {
-        let _ = write_json(&self.records.join(STARTED), &now());
+        let _ = self.record.add(&Entry::Started(now()));
         self.news.notify_one();
     }
 

@@ -11,11 +11,12 @@ use slotwise_api::agent::{Launch, MAX_LOG, MAX_OUTPUT, MAX_PIECE, RunAs, Stored}
 use slotwise_api::{ByteRange, ProblemCode};
 use slotwise_scheduler::Attempt;
 use slotwise_spec::InputSource;
-use slotwise_units::AttemptId;
+use slotwise_units::{AttemptId, TaskIndex};
 
 use super::{Routes, Shared, access, replies};
 use crate::app::App;
 use crate::blobs::Blob;
+use crate::control::Control;
 use crate::error::{Refusal, Result};
 use crate::launch;
 use crate::model::RunInfo;
@@ -37,10 +38,21 @@ async fn launch(
     Extension(id): Extension<AttemptId>,
     headers: HeaderMap,
 ) -> Result<Json<Launch>> {
-    let named = launch::named_hosts(&*live_run(&app, &headers, id, |_| true).await?, id.task);
+    let token = access::bearer(&headers).unwrap_or_default().to_owned();
     // Not a look: the facts include the pool's latest revision, which may not be on disk yet.
-    let facts = app.control.call(move |control, _| control.launch_facts(id, &named)).await?;
-    let facts = facts.ok_or_else(|| gone(id))?;
+    let facts_with = async |named: Vec<TaskIndex>| {
+        let token = token.clone();
+        let facts = app.control.call(move |control, _| {
+            check_live(control, &token, id, |_| true)?;
+            control.launch_facts(id, &named).ok_or_else(|| gone(id))
+        });
+        facts.await?
+    };
+    let mut facts = facts_with(Vec::new()).await?;
+    let named = launch::named_hosts(&facts.run, id.task);
+    if !named.is_empty() {
+        facts = facts_with(named).await?;
+    }
     // The attempt may have run before, in the time that a restore has undone. Its agent has not
     // started it, so whatever is stored under its name is from then.
     if app.store.is_from_backup(id.run) {
@@ -143,7 +155,6 @@ async fn output(
     Ok(Json(Stored { length: app.blobs.append(&Blob::Output(id), range.offset, piece).await? }))
 }
 
-/// A token is good only while its attempt has not ended, and its node keeps its credential.
 async fn live_run(
     app: &App,
     headers: &HeaderMap,
@@ -151,15 +162,22 @@ async fn live_run(
     also: fn(&Attempt) -> bool,
 ) -> Result<Arc<RunInfo>> {
     let token = access::bearer(headers).unwrap_or_default().to_owned();
-    let run = app.control.look(move |control| {
-        let live = control.attempt(id).filter(|attempt| attempt.is_live() && also(attempt));
-        let run = live.and(control.run_info(id.run)).ok_or_else(|| gone(id))?;
-        match control.is_current_token(id, &token) {
-            true => Ok(run),
-            false => Err(access::sign_in_needed("that token ended with its node's credential")),
-        }
-    });
-    run.await
+    app.control.look(move |control| check_live(control, &token, id, also)).await
+}
+
+/// A token is good only while its attempt has not ended, and its node keeps its credential.
+fn check_live(
+    control: &Control,
+    token: &str,
+    id: AttemptId,
+    also: fn(&Attempt) -> bool,
+) -> Result<Arc<RunInfo>> {
+    let live = control.attempt(id).filter(|attempt| attempt.is_live() && also(attempt));
+    let run = live.and(control.run_info(id.run)).ok_or_else(|| gone(id))?;
+    match control.is_current_token(id, token) {
+        true => Ok(run),
+        false => Err(access::sign_in_needed("that token ended with its node's credential")),
+    }
 }
 
 fn gone(id: AttemptId) -> Refusal {

@@ -172,10 +172,9 @@ impl Connection {
         let link = self.link;
         match message {
             FromAgent::Report { attempts } => {
-                // Other work waits for these two. A short task's start then shares its end's commit.
-                let frees = |it: &AttemptReport| matches!(it.phase, Phase::Ready | Phase::Ended(_));
-                let patience =
-                    if attempts.iter().any(frees) { Duration::ZERO } else { REPORT_PATIENCE };
+                // A short task's start shares its end's commit.
+                let is_awaited = attempts.iter().any(|report| report.phase.is_awaited());
+                let patience = if is_awaited { Duration::ZERO } else { REPORT_PATIENCE };
                 let reports = with_remains(&self.app, attempts).await?;
                 // If the commit fails, this connection is ended, and the next hello says it again.
                 let report = move |control: &mut Control, now| control.report(link, reports, now);

@@ -80,6 +80,8 @@ pub fn describe(facts: &LaunchFacts, submitter: &Account, vault: &Vault) -> Resu
         grant: grant(facts, &task),
         job_folder: task.has_job_folder,
         cache_scope: format!("team-{}", run.team),
+        // An earlier job may not have been trusted with this one's credentials.
+        root_scope: task.credentials.is_empty().then(|| format!("{}-{}", run.team, run.user)),
         inputs: inputs(&task, vault),
         outputs: task.outputs.iter().map(|output| upload(&output.url, &output.regex)).collect(),
         keep_output: run.job.keeps_output(attempt.id.task),

@@ -186,6 +186,23 @@ impl Cgroups {
         Some(without_cache(figure(group, file, "")?, statistic))
     }
 
+    /// Sets the count of CPU time back, if the groups can serve another task: they are of version 1,
+    /// which alone can rename them, and are charged no more than `most`.
+    pub fn start_afresh(&self, most: Bytes) -> bool {
+        let charged = || figure(self.memory.as_deref(), "memory.usage_in_bytes", "");
+        !self.unified
+            && charged().is_some_and(|charged| charged <= most.0)
+            && self.cpuacct.iter().all(|group| set(group, "cpuacct.usage", 0).is_ok())
+    }
+
+    pub fn rename(&self, to: &Self) -> io::Result<()> {
+        self.groups().zip(to.groups()).try_for_each(|(from, to)| match fs::rename(from, to) {
+            // It has another path too, and was renamed under that.
+            Err(_) if !from.exists() && to.exists() => Ok(()),
+            renamed => renamed,
+        })
+    }
+
     /// Kills whatever is left in the groups, and removes them once they are empty.
     pub fn remove(&self) {
         const PAUSE: Duration = Duration::from_millis(20);

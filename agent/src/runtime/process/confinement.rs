@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io;
 
+use nix::errno::Errno;
 use nix::libc;
 use nix::sys::prctl;
 use nix::sys::signal::SigSet;
-use nix::unistd::{Gid, Uid, setgid, setgroups, setsid, setuid, write};
+use nix::unistd::{setsid, write};
 
 use crate::runtime::Account;
 
@@ -14,17 +15,13 @@ pub struct Confinement {
     cgroup_doors: Vec<File>,
     /// A container's command keeps the capabilities and the user that it was given.
     takes_rights: bool,
-    identity: Option<(Uid, Gid, Vec<Gid>)>,
+    identity: Option<Account>,
 }
 
 impl Confinement {
     pub fn new(doors: &[File], takes_rights: bool, account: Option<&Account>) -> io::Result<Self> {
         let cgroup_doors = doors.iter().map(File::try_clone).collect::<io::Result<_>>()?;
-        let identity = account.map(|Account { uid, gid, groups, .. }| {
-            let groups = groups.iter().copied().map(Gid::from_raw).collect();
-            (Uid::from_raw(*uid), Gid::from_raw(*gid), groups)
-        });
-        Ok(Self { cgroup_doors, takes_rights, identity })
+        Ok(Self { cgroup_doors, takes_rights, identity: account.cloned() })
     }
 
     /// For between a fork and an exec: it does not allocate.
@@ -36,12 +33,21 @@ impl Confinement {
             return Ok(());
         }
         drop_capabilities();
-        if let Some((uid, gid, groups)) = &self.identity {
-            setgroups(groups)?;
-            setgid(*gid)?;
-            setuid(*uid)?;
+        if let Some(account) = &self.identity {
+            become_user(account)?;
         }
         prctl::set_no_new_privs()
+    }
+}
+
+/// The C library's functions would also turn to the supervisor's threads, whose memory this process has.
+#[expect(unsafe_code, reason = "nix wraps only the C library's functions")]
+fn become_user(Account { uid, gid, groups, .. }: &Account) -> nix::Result<()> {
+    // SAFETY: the kernel only reads the list, which outlives the call. The others take numbers.
+    unsafe {
+        Errno::result(libc::syscall(libc::SYS_setgroups, groups.len(), groups.as_ptr()))?;
+        Errno::result(libc::syscall(libc::SYS_setgid, libc::c_ulong::from(*gid)))?;
+        Errno::result(libc::syscall(libc::SYS_setuid, libc::c_ulong::from(*uid))).map(drop)
     }
 }
 

@@ -42,6 +42,13 @@ pub enum Notice {
     Ended(Outcome, Usage),
 }
 
+impl Notice {
+    pub fn send(&self, mut channel: &UnixStream) -> bool {
+        let line = serde_json::to_string(self).unwrap_or_default() + "\n";
+        channel.write_all(line.as_bytes()).is_ok()
+    }
+}
+
 pub struct Init<'a> {
     pub sandbox: &'a Sandbox,
     pub channel: UnixStream,
@@ -64,17 +71,13 @@ impl Init<'_> {
         }
         let outcome = ready.and_then(|children| {
             let command = self.spawn()?;
-            self.tell(&Notice::Started);
+            Notice::Started.send(&self.channel);
             let outcome = self.outlive(command, &children);
             self.sandbox.mounts.iter().for_each(Mounts::free_shared_memory);
             Ok(outcome)
         });
-        self.tell(&Notice::Ended(outcome.unwrap_or_else(Outcome::from), usage::of_children()))
-    }
-
-    fn tell(&self, notice: &Notice) -> bool {
-        let line = serde_json::to_string(notice).unwrap_or_default() + "\n";
-        (&self.channel).write_all(line.as_bytes()).is_ok()
+        Notice::Ended(outcome.unwrap_or_else(Outcome::from), usage::of_children())
+            .send(&self.channel)
     }
 
     /// Returns what signals that a child has ended.
@@ -87,7 +90,8 @@ impl Init<'_> {
         if !self.sandbox.cgroups.pins() {
             pinning::prefer(&self.sandbox.grant);
         }
-        // The task may be the same user, and this process holds the log and the socket.
+        // The task may be the same user, and this process holds the log, the socket and the supervisor's
+        // memory.
         prctl::set_dumpable(false)?;
         let children = SigSet::from(Signal::SIGCHLD);
         children.thread_block()?;
@@ -112,12 +116,13 @@ impl Init<'_> {
     }
 
     fn spawn(&self) -> Result<Pid, Failure> {
-        let Sandbox { command: words, environment, workdir, .. } = self.sandbox;
+        let Sandbox { command: words, environment, workdir, mounts, account, .. } = self.sandbox;
         let program = words.first().map_or("", String::as_str);
         let start = || {
             let (confinement, input) = (self.confinement()?, File::open("/dev/null")?);
             let workdir = CString::new(workdir.as_os_str().as_bytes())?;
-            let prepare = || chdir(&*workdir).and_then(|()| confinement.enter());
+            let prepare = || confinement.enter().and_then(|()| chdir(&*workdir));
+            mounts.iter().try_for_each(|mounts| mounts.unseal(account.as_ref()))?;
             // No process of the task exists yet, to meddle with one that shares this one's memory.
             spawn(words, environment, [input.as_fd(), self.output.as_fd()], prepare)
         };

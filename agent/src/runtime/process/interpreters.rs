@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::mounts::{PRIVATE, is_private};
+use super::scaffold::{PRIVATE, is_private};
 use crate::runtime::DEFAULT_PATH;
 
 const INTERPRETERS: [&str; 7] = ["python3", "python", "node", "julia", "Rscript", "ruby", "java"];

@@ -6,24 +6,30 @@
 mod cgroup;
 mod confinement;
 mod enter;
+mod first_process;
 mod init;
 mod interpreters;
+mod mounting;
 mod mounts;
 mod pinning;
 mod redirect;
 mod sandbox;
+mod scaffold;
+mod spares;
 mod spawn;
+mod task_cgroups;
 mod usage;
 mod visitors;
 
-use std::fs;
+use std::fs::{self, OpenOptions, Permissions};
 use std::io;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::unistd::geteuid;
-use slotwise_api::agent::Fault;
+use slotwise_api::agent::{Fault, Launch};
 
-use super::{Account, Base, Bind, GivenFile, Workload};
+use super::{Account, Base, Bind, GivenFile, Layout, Workload};
 use crate::discovery::Sources;
 use crate::error::{Failure, OrFail};
 use crate::files::{Access, Folder};
@@ -33,14 +39,17 @@ pub use cgroup::Cgroups;
 pub use enter::{connect, enter};
 pub use init::Init;
 use interpreters::Interpreters;
-pub use mounts::is_mount_point;
-use mounts::{Mounts, is_private};
-pub use sandbox::{Running, Sandbox, drain, listen, output_pipe, probe_main};
+use mounts::Mounts;
+pub use sandbox::{Reusables, Running, Sandbox, drain, listen, output_pipe, probe_main};
+pub use scaffold::is_mount_point;
+use scaffold::is_private;
+use spares::{Owner, Spares};
 
 pub const PROBE_NAME: &str = "sandbox-probe";
 
 /// Not `/home`, which a shared volume would fill with every replica's caches.
 const HOME: &str = "/osmo/home";
+const HOSTS: &str = "/etc/hosts";
 
 pub struct Processes {
     /// Why there are no namespaces, where there are none.
@@ -49,6 +58,7 @@ pub struct Processes {
     interpreters: Interpreters,
     hidden: Vec<PathBuf>,
     hardware: Sources,
+    pub spares: Spares,
 }
 
 impl Processes {
@@ -73,7 +83,8 @@ impl Processes {
         let interpreters = Interpreters::of_agent(single_user, &hidden);
         let cgroups = Cgroups::find(Path::new("/"), config.max_processes);
         let hardware = Sources::from_environment();
-        Ok(Self { remedy, cgroups, interpreters, hidden, hardware })
+        let spares = Spares::new(store.spares());
+        Ok(Self { remedy, cgroups, interpreters, hidden, hardware, spares })
     }
 
     pub fn remedy(&self) -> Option<&str> {
@@ -126,9 +137,20 @@ impl Processes {
         })
     }
 
+    /// Gives the place a spare root, if one will serve, and says whether it has.
+    pub fn reuse_root(&self, place: &Place, launch: &Launch, base: &Base, layout: &Layout) -> bool {
+        let can_seal = self.remedy.is_none() && matches!(base.access, Access::Account { .. });
+        let Some(scope) = launch.root_scope.clone().filter(|_| can_seal) else { return false };
+        let owner = Owner { scope, access: base.access };
+        let is_lent = keeps_to_private(launch, layout) && self.spares.lend(place, &owner);
+        self.spares.expect(place, owner);
+        is_lent
+    }
+
     pub fn create(&self, workload: Workload) -> Result<Sandbox, Failure> {
         let Workload { place, launch, base, layout, .. } = workload;
-        let root = Folder::create(&layout.root, base.access).and_then(|root| {
+        let root = Folder::open(&layout.root).and_then(|root| {
+            let root = root.giving(base.access);
             ["/tmp", HOME].into_iter().try_for_each(|path| root.make(path.as_ref()).map(drop))
         });
         root.or_fail(Fault::Start, "create the task's folders")?;
@@ -160,7 +182,7 @@ impl Processes {
     }
 
     /// The supervisor has done this, unless it was killed.
-    pub async fn release(&self, place: &Place) {
+    pub async fn settle(&self, place: &Place) {
         let group = self.cgroups.named(&place.name);
         if group.exists() {
             blocking(move || group.remove()).await;
@@ -187,8 +209,8 @@ impl Processes {
         // With systemd-resolved it is a link into /run.
         let resolver = Path::new("/etc/resolv.conf").canonicalize().ok();
         binds.extend(resolver.filter(|path| is_private(path)).as_ref().map(as_it_is));
-        if !workload.files.iter().any(|file| file.path == Path::new("/etc/hosts")) {
-            binds.push(Bind::own(write_hosts(workload)?, past_links("/etc/hosts".as_ref()), false));
+        if !workload.files.iter().any(|file| file.path == Path::new(HOSTS)) {
+            binds.push(Bind::own(write_hosts(workload)?, past_links(HOSTS.as_ref()), false));
         }
         binds.sort_by_key(|bind| bind.target.components().count());
         let mut hidden = self.hidden.clone();
@@ -197,7 +219,7 @@ impl Processes {
         );
         let gpu_files = workload.gpu_files.clone().filter(|_| self.hardware.has_device_files());
         let (root, shared_memory) = (layout.root.clone(), launch.grant.memory);
-        Ok(Mounts { root, binds, hidden, gpu_files, shared_memory })
+        Ok(Mounts { root, is_reused: layout.is_reused, binds, hidden, gpu_files, shared_memory })
     }
 }
 
@@ -208,6 +230,15 @@ async fn probe() -> Result<(), String> {
         Ok(output) => Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
         Err(error) => Err(error.to_string()),
     }
+}
+
+/// Anywhere else, a spare root's mount points would be in the way of what the agent has to make.
+fn keeps_to_private(launch: &Launch, layout: &Layout) -> bool {
+    let files = launch.files.iter().map(|file| &file.path);
+    let mut written = files.chain(launch.checkpoints.iter().map(|checkpoint| &checkpoint.path));
+    let mut targets = layout.binds.iter().map(|bind| &*bind.target).chain([Path::new(HOSTS)]);
+    written.all(|path| is_private(&layout.absolute(path.as_ref())))
+        && targets.all(|target| is_private(target) || target.exists())
 }
 
 /// Where `path` leads among the node's folders: `/bin/run` is `/usr/bin/run` on most.
@@ -223,10 +254,14 @@ fn past_links(path: &Path) -> PathBuf {
 fn write_hosts(workload: &Workload) -> io::Result<PathBuf> {
     let (names, address) = workload.local_hosts();
     let own: String = names.iter().map(|name| format!("{address} {name}\n")).collect();
-    let nodes = fs::read_to_string("/etc/hosts").unwrap_or_default();
-    let path = workload.place.records.join("hosts");
-    fs::write(&path, format!("127.0.0.1 localhost\n{own}{}", without_names(&nodes, &names)))?;
-    fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+    let nodes = fs::read_to_string(HOSTS).unwrap_or_default();
+    let text = format!("127.0.0.1 localhost\n{own}{}", without_names(&nodes, &names));
+    let path = workload.place.root.with_extension("hosts");
+    // A spare root has one. If that were emptied first, ext4 would write it out at once.
+    let file = OpenOptions::new().write(true).create(true).truncate(false).open(&path)?;
+    file.write_all_at(text.as_bytes(), 0)?;
+    file.set_len(text.len() as u64)?;
+    file.set_permissions(Permissions::from_mode(0o644))?;
     Ok(path)
 }
 

@@ -2,18 +2,18 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::io::{self, PipeReader, PipeWriter, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::num::NonZeroU32;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
 
-use nix::sched::CloneFlags;
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit};
 use nix::sys::stat::{Mode, fchmod};
-use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::{Pid, getegid, geteuid};
+use nix::sys::wait::wait;
 use serde::{Deserialize, Serialize};
 use slotwise_api::agent::{Fault, Grant};
 use slotwise_units::{Bytes, Seconds};
@@ -21,11 +21,13 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 
 use super::cgroup::Cgroups;
+use super::first_process::{self, Host};
 use super::init::{Init, Notice};
-use super::mounts::{Mounts, detach_from_node, mount_proc};
-use super::spawn::start_process;
+use super::mounting::{detach_from_node, mount_proc};
+use super::mounts::Mounts;
+use super::task_cgroups::TaskCgroups;
 use super::usage;
-use crate::error::{Failure, OrFail, about};
+use crate::error::{Failure, OrFail};
 use crate::runtime::{Account, Claim, descriptors, out_of_memory};
 use crate::supervisor::{Outcome, Recorder, Usage};
 
@@ -46,85 +48,115 @@ pub struct Sandbox {
     pub grace: Seconds,
 }
 
+/// What a supervisor keeps from one task for the next.
+#[derive(Default)]
+pub struct Reusables {
+    host: Host,
+    cgroups: Option<TaskCgroups>,
+}
+
 pub struct Running {
-    init: Pid,
+    /// The first process's id, from when it exists.
+    init: Arc<AtomicI32>,
     channel: UnixStream,
     output: PipeReader,
-    cgroup: Cgroups,
+    cgroups: TaskCgroups,
     memory: Bytes,
 }
 
 impl Sandbox {
-    /// The first process makes its mounts while this one makes the `claim` and the cgroups.
-    pub fn start(self, entry: UnixListener, claim: impl Claim) -> Result<Running, Failure> {
-        let running = self.fork_init(entry).or_fail(Fault::Start, "make the sandbox")?;
-        let admit = |doors: Vec<File>| descriptors::send(&running.channel, &doors);
-        let admitted = claim().and_then(|()| {
-            running
-                .cgroup
-                .create(&self.grant)
-                .and_then(admit)
-                .or_fail(Fault::Start, "make the sandbox")
-        });
-        match admitted {
-            Ok(()) => Ok(running),
-            Err(failure) => {
-                drop(running.channel);
-                let _ = waitpid(running.init, None);
-                running.cgroup.remove();
-                Err(failure)
-            }
+    /// The first process makes its mounts while this one makes the `claim` and the cgroups. It ends by
+    /// itself if either fails.
+    pub fn start(
+        self,
+        entry: UnixListener,
+        claim: impl Claim,
+        reusables: &mut Reusables,
+    ) -> Result<Running, Failure> {
+        let (sandbox, init) = (Arc::new(self), Arc::<AtomicI32>::default());
+        let mut begin = |entry: UnixListener| {
+            let ((output, writer), (channel, far_end)) = (output_pipe()?, UnixStream::pair()?);
+            let (sandbox, init, near_end) = (sandbox.clone(), init.clone(), channel.as_raw_fd());
+            reusables.host.give(move || {
+                let ran = sandbox.run_init(&init, (near_end, &far_end), &entry, &writer);
+                if let Err(failure) = ran.or_fail(Fault::Start, "make the sandbox") {
+                    Notice::Ended(failure.into(), Usage::default()).send(&far_end);
+                }
+            })?;
+            io::Result::Ok((output, channel))
+        };
+        let (output, channel) = begin(entry).or_fail(Fault::Start, "make the sandbox")?;
+        claim()?;
+        let Self { name, cgroups, grant, .. } = &*sandbox;
+        let cgroups = TaskCgroups::new(cgroups, name, grant, reusables.cgroups.take())
+            .or_fail(Fault::Start, "make the sandbox")?;
+        // If the first process has gone, the channel says why.
+        match descriptors::send(&channel, &cgroups.doors) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+            sent => sent.or_fail(Fault::Start, "make the sandbox")?,
         }
+        Ok(Running { init, channel, output, cgroups, memory: grant.memory })
     }
 
-    fn fork_init(&self, entry: UnixListener) -> io::Result<Running> {
-        let (output, writer) = output_pipe()?;
-        let (channel, far_end) = UnixStream::pair()?;
-        let init = Init {
-            sandbox: self,
-            channel: far_end,
-            entry,
-            output: writer,
-            cgroup_doors: OnceCell::new(),
-            confines: true,
-        };
+    /// Returns once all of the sandbox has gone.
+    fn run_init(
+        &self,
+        id: &AtomicI32,
+        (near_end, far_end): (RawFd, &UnixStream),
+        entry: &UnixListener,
+        output: &PipeWriter,
+    ) -> io::Result<()> {
         let (soft, hard) = getrlimit(Resource::RLIMIT_MEMLOCK)?;
         if self.locks_memory {
             // Where the agent may not raise the limit, the task gets the one that it has.
             let _ = setrlimit(Resource::RLIMIT_MEMLOCK, RLIM_INFINITY, RLIM_INFINITY);
         }
-        let init = fork(self.mounts.is_some(), |entered| {
+        let ran = first_process::run(self.mounts.is_some(), id, |entered| {
             // With its own copy open, it would never notice that the supervisor has gone.
-            let _ = nix::unistd::close(channel.as_raw_fd());
-            init.run(entered)
+            let _ = nix::unistd::close(near_end);
+            let (Ok(channel), Ok(entry), Ok(output)) =
+                (far_end.try_clone(), entry.try_clone(), output.try_clone())
+            else {
+                return false;
+            };
+            let cgroup_doors = OnceCell::new();
+            Init { sandbox: self, channel, entry, output, cgroup_doors, confines: true }
+                .run(entered)
         });
         // This supervisor's next task may not lock memory.
         setrlimit(Resource::RLIMIT_MEMLOCK, soft, hard)?;
-        let (cgroup, memory) = (self.cgroups.named(&self.name), self.grant.memory);
-        Ok(Running { init: init?, channel, output, cgroup, memory })
+        ran.map(drop)
     }
 }
 
 impl Running {
-    pub async fn follow(self, recorder: &Recorder) -> Result<Outcome, Failure> {
-        let Self { init, channel, output, cgroup, memory } = self;
-        let measure = async || Some(usage::so_far(&cgroup, init.as_raw().cast_unsigned()));
+    pub async fn follow(
+        self,
+        recorder: &Recorder,
+        reusables: &mut Reusables,
+    ) -> Result<Outcome, Failure> {
+        let Self { init, channel, output, cgroups, memory } = self;
+        let measure = async || {
+            let init = NonZeroU32::new(init.load(Ordering::Relaxed).cast_unsigned())?;
+            Some(usage::so_far(&cgroups.groups, init.get()))
+        };
         let heard = tokio::select! {
             heard = listen(channel, &output, recorder) => heard,
             never = recorder.meter.repeat(measure) => match never {},
         };
         let counted = match &heard {
             // The kernel takes a while over the namespaces, and only the supervisor need wait for that.
-            Ok(Some((_, counted))) => *counted,
+            Ok(Some((_, counted))) => Some(*counted),
             _ => {
-                let _ = waitpid(init, None);
-                Usage::default()
+                while wait().is_ok() {}
+                None
             }
         };
-        recorder.meter.record(usage::in_all(&cgroup, counted));
-        let out_of_room = cgroup.ran_out_of_memory();
-        let process_limit = cgroup.ran_out_of_processes();
-        cgroup.remove();
+        recorder.meter.record(usage::in_all(&cgroups.groups, counted.unwrap_or_default()));
+        let out_of_room = cgroups.groups.ran_out_of_memory();
+        let process_limit = cgroups.groups.ran_out_of_processes();
+        let can_serve_again = counted.is_some() && !out_of_room && process_limit.is_none();
+        reusables.cgroups = can_serve_again.then_some(cgroups).and_then(TaskCgroups::into_spare);
         drain(output, recorder);
         if let Some(limit) = process_limit {
             let note =
@@ -188,42 +220,13 @@ pub async fn listen(
     }
 }
 
-/// Runs `child` in a new process, which if `isolated` is the first in new namespaces. It is told
-/// whether entering them worked.
-#[expect(unsafe_code, reason = "only clone starts a process in a new PID namespace directly")]
-fn fork(isolated: bool, child: impl Fn(io::Result<()>) -> bool) -> io::Result<Pid> {
-    let (uid, gid) = (geteuid(), getegid());
-    let unprivileged = isolated && !uid.is_root();
-    let mut flags = CloneFlags::empty();
-    flags.set(
-        CloneFlags::CLONE_NEWNS | CloneFlags::CLONE_NEWPID | CloneFlags::CLONE_NEWIPC,
-        isolated,
-    );
-    flags.set(CloneFlags::CLONE_NEWUSER, unprivileged);
-    let enter = || {
-        if unprivileged {
-            fs::write("/proc/self/setgroups", "deny").map_err(about("setgroups"))?;
-            fs::write("/proc/self/uid_map", format!("{uid} {uid} 1")).map_err(about("uid_map"))?;
-            fs::write("/proc/self/gid_map", format!("{gid} {gid} 1")).map_err(about("gid_map"))?;
-        }
-        Ok(())
-    };
-    // SAFETY: helpers have one thread, and the child has its own copy of memory, as after a fork. Its
-    // deepest recursion is one level for each name in a path, which the stack holds many times over.
-    let pid = unsafe { start_process(flags, 1 << 20, || child(enter())) };
-    pid.map_err(about("clone"))
-}
-
 /// Succeeds where sandboxes can be made, and otherwise prints why not.
 pub fn probe_main() -> ExitCode {
     let complain = |error: &io::Error| eprintln!("{error}");
-    let child = fork(true, |entered| {
+    let ended = first_process::run(true, &AtomicI32::new(0), |entered| {
         let mounted =
             entered.and_then(|()| detach_from_node()).and_then(|()| mount_proc(Path::new("/proc")));
         mounted.inspect_err(complain).is_ok()
     });
-    match child.inspect_err(complain).map(|pid| waitpid(pid, None)) {
-        Ok(Ok(WaitStatus::Exited(_, 0))) => ExitCode::SUCCESS,
-        _ => ExitCode::FAILURE,
-    }
+    if ended.inspect_err(complain).unwrap_or(false) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

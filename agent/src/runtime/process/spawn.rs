@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::atomic::AtomicI32;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -22,7 +23,8 @@ unsafe extern "C" {
 }
 
 /// `prepare` runs in the new process, which has this one's memory until the program replaces it.
-/// So this process must have one thread, and `prepare` must not allocate: it may be killed at any point.
+/// So no other thread may read the environment, and `prepare` must not allocate: it may be killed at any
+/// point.
 #[expect(unsafe_code, reason = "only clone starts a process that shares this one's memory")]
 pub fn spawn(
     words: &[String],
@@ -39,7 +41,7 @@ pub fn spawn(
         // SAFETY: it installs no handler. Rust ignores this signal, and programs expect to get it.
         unsafe { signal(Signal::SIGPIPE, SigHandler::SigDfl) }?;
         prepare()?;
-        // SAFETY: both lists end in a null and outlive the call, and nothing else runs in this memory.
+        // SAFETY: both lists end in a null and outlive the call, and nothing else reads the environment.
         Errno::result(unsafe {
             environ = variables.as_ptr();
             libc::execvp(program.as_ptr(), arguments.as_ptr())
@@ -54,7 +56,7 @@ pub fn spawn(
     // back before it reads it.
     let pid = unsafe {
         let own = environ;
-        let pid = start_process(CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK, stack, child);
+        let pid = start_process(CloneFlags::empty(), stack, &AtomicI32::new(0), child);
         environ = own;
         pid
     }?;
@@ -64,29 +66,33 @@ pub fn spawn(
     }
 }
 
-/// Runs `child` in a new process, which ends well if it gives `true`. nix's `clone` takes only a stack
-/// that has been written to, and every page that is costs a fault.
+/// Runs `child` in a new process that has this one's memory, and waits until it has let go of that. It
+/// ends well if `child` gives `true`. Its id is put in `id` before it starts. nix's `clone` takes only a
+/// stack that has been written to, and every page that is costs a fault.
 ///
 /// # Safety
 ///
-/// `child` must need no more than `stack` bytes, and be sound under `flags`. With `CLONE_VM` they must
-/// have `CLONE_VFORK`, since the stack is freed when this returns.
+/// `child` must need no more than `stack` bytes, and be sound in a process whose open files are copies.
 #[expect(unsafe_code, reason = "the standard library has no clone")]
 pub unsafe fn start_process<F: FnMut() -> bool>(
-    flags: CloneFlags,
+    namespaces: CloneFlags,
     stack: usize,
+    id: &AtomicI32,
     mut child: F,
 ) -> nix::Result<Pid> {
     extern "C" fn begin<F: FnMut() -> bool>(child: *mut c_void) -> c_int {
-        // SAFETY: it is the pointer from below, in the same memory or a copy of it.
+        // SAFETY: it is the pointer from below, in the same memory.
         c_int::from(!unsafe { (*child.cast::<F>())() })
     }
     // In units that have the alignment of a stack.
     let mut stack = Box::<[u128]>::new_uninit_slice(stack.div_ceil(size_of::<u128>()));
-    let (top, flags) = (stack.as_mut_ptr_range().end.cast(), flags.bits() | libc::SIGCHLD);
-    // SAFETY: the caller answers for the flags and the stack's size.
-    Errno::result(unsafe { libc::clone(begin::<F>, top, flags, (&raw mut child).cast()) })
-        .map(Pid::from_raw)
+    let (top, child) = (stack.as_mut_ptr_range().end.cast(), (&raw mut child).cast());
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PARENT_SETTID | libc::SIGCHLD;
+    // SAFETY: the caller answers for the stack's size, and all that is passed outlives its use.
+    Errno::result(unsafe {
+        libc::clone(begin::<F>, top, flags | namespaces.bits(), child, id.as_ptr())
+    })
+    .map(Pid::from_raw)
 }
 
 fn in_c(texts: impl Iterator<Item = String>) -> io::Result<Vec<CString>> {

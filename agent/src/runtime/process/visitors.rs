@@ -152,7 +152,7 @@ impl<'a> Visitors<'a> {
             }
             Ok(())
         };
-        // SAFETY: this process has one thread, so no lock can be held across the fork.
+        // SAFETY: it takes no lock and does not allocate.
         unsafe { command.pre_exec(settle) };
         Ok(command)
     }

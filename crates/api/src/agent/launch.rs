@@ -35,6 +35,9 @@ pub struct Launch {
     pub dependencies: Vec<String>,
     /// Installed dependencies are shared only among attempts with the same scope.
     pub cache_scope: String,
+    /// A node may give the attempt the emptied folders of an earlier one with the same scope.
+    #[serde(default)]
+    pub root_scope: Option<String>,
     /// Each goes in the folder under [`INPUTS_PATH`] that is named for its position.
     pub inputs: Vec<Input>,
     /// Where [`OUTPUT_PATH`] goes when the command ends by itself, whatever its exit code.

@@ -214,6 +214,13 @@ pub enum Phase {
     Ended(Ending),
 }
 
+impl Phase {
+    /// Whether other work may be waiting for it.
+    pub const fn is_awaited(&self) -> bool {
+        matches!(self, Self::Ready | Self::Ended(_))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
     /// When the command started, if it did.

@@ -56,7 +56,7 @@ fn of_attempts(site: &Site, folder: &str, part: &str) -> Vec<PathBuf> {
 
 fn rewrite_attempts(site: &Site, change: impl Fn(&str) -> String) {
     let files = of_attempts(site, "attempts", "").into_iter();
-    for file in files.filter(|file| file.extension().is_some_and(|end| end == "json")) {
+    for file in files.filter(|file| file.extension().is_some_and(|end| end == "jsonl")) {
         fs::write(&file, change(&fs::read_to_string(&file).unwrap())).unwrap();
     }
 }
