@@ -250,27 +250,31 @@ impl Shell {
     }
 
     async fn serve(&mut self, mut connection: Connection) -> Result<Infallible, Break> {
-        let (mut attempts, mut due) = (Vec::new(), None);
+        let (mut phases, mut due) = (BTreeMap::new(), None);
         loop {
-            let (mut answer, mut urgency) = (None, None);
+            let (mut reports, mut answer, mut urgency) = (Vec::new(), None, None);
             tokio::select! {
-                message = connection.receive() => attempts.extend(self.hear(message?)?),
+                message = connection.receive() => reports = self.hear(message?)?,
                 Some((id, phase)) = self.progress.recv() => {
-                    attempts.extend(self.apply(Event::Reached(id, phase)));
+                    reports = self.apply(Event::Reached(id, phase));
                 }
                 filled = self.outbox.filled() => urgency = Some(filled),
                 Some(done) = self.background.join_next() => answer = done.ok().flatten(),
                 Some(()) = OptionFuture::from(due.map(sleep_until)) => urgency = Some(Urgency::Now),
             }
-            attempts.extend(self.take_progress());
-            let is_awaited = answer.is_some() || attempts.iter().any(|it| it.phase.is_awaited());
+            reports.extend(self.take_progress());
+            // A later phase says all that an earlier one would.
+            phases.extend(reports.into_iter().map(|report| (report.id, report.phase)));
+            let is_awaited = answer.is_some() || phases.values().any(Phase::is_awaited);
             if is_awaited || urgency == Some(Urgency::Now) {
-                let attempts = std::mem::take(&mut attempts);
+                let phases = std::mem::take(&mut phases).into_iter();
+                let attempts: Vec<_> =
+                    phases.map(|(id, phase)| AttemptReport { id, phase }).collect();
                 let report = (!attempts.is_empty()).then_some(FromAgent::Report { attempts });
                 // The server must know that a GPU is bad before it hears that the GPU is free.
                 connection.send(self.outbox.take().into_iter().chain(answer).chain(report)).await?;
                 due = None;
-            } else if urgency.is_some() || !attempts.is_empty() {
+            } else if urgency.is_some() || !phases.is_empty() {
                 due.get_or_insert_with(|| Instant::now() + PATIENCE);
             }
         }

@@ -125,7 +125,8 @@ impl Worker {
             let (usage, since) = (self.supervisor.usage()?, self.supervisor.started_at()?);
             let sampler = sampler.get_or_insert_with(|| Sampler::new(since, earlier, granted));
             sampler.observe(usage, &self.held_gpus().map(Gpus::readings).unwrap_or_default());
-            let sample = (is_last || sampler.is_due()).then(|| sampler.take())??;
+            let is_due = if is_last { sampler.is_worth_a_last() } else { sampler.is_due() };
+            let sample = is_due.then(|| sampler.take())??;
             // After a long time without a server the queue is full, and the newest are dropped.
             self.context.samples.try_send(AttemptSample { id: self.id, sample }).ok()
         };

@@ -5,6 +5,8 @@ use slotwise_units::{Bytes, GpuUuid, MilliCpus, Timestamp};
 
 use crate::supervisor::Usage;
 
+/// CPU time is counted too coarsely for a command that is shorter.
+const SHORTEST_LIFE_MS: u64 = 50;
 const FIRST_SPAN_MS: u64 = 1000;
 const USUAL_SPAN_MS: u64 = 10_000;
 /// Later a sample spans this part of the attempt's age, which makes some 2,300 in a month.
@@ -51,6 +53,10 @@ impl Sampler {
             age => USUAL_SPAN_MS.max(age / PARTS_OF_AGE),
         };
         self.latest.at.0 >= self.from.at.0 + span
+    }
+
+    pub fn is_worth_a_last(&self) -> bool {
+        self.latest.at.0 >= self.started_at.0 + SHORTEST_LIFE_MS
     }
 
     /// `None` if nothing has been measured since the last one.

@@ -34,8 +34,11 @@ impl Worker {
 
     pub(super) async fn check_storage(&self, launch: &Launch) -> Result<(), Failure> {
         if let Some(limit) = launch.grant.storage {
-            let own =
-                measure(Ok(self.place.root.clone()), self.context.runtime.scaffolding()).await?;
+            let (root, scaffolding) = (&self.place.root, self.context.runtime.scaffolding());
+            let own = match Listing::at(root).ok().and_then(|it| it.size_if_small(scaffolding)) {
+                Some(size) => size,
+                None => measure(Ok(root.clone()), scaffolding).await?,
+            };
             within("storage", own + self.context.runtime.other_storage(&self.place).await, limit)?;
         }
         if let Some(volume) = &launch.volume {

@@ -15,6 +15,9 @@ use slotwise_units::Bytes;
 use super::Folder;
 use super::folder::{MAX_DEPTH, too_deep};
 
+/// Looking at this many costs little more than a turn on another thread.
+const FEW_ENTRIES: usize = 128;
+
 pub struct Listing(OwnedFd);
 
 pub fn is_folder(found: &Stat) -> bool {
@@ -36,17 +39,19 @@ impl Listing {
         Ok(fs::fstat(&self.0)?)
     }
 
-    /// For one use. What vanishes meanwhile is passed over.
-    pub fn entries(&self) -> io::Result<Vec<(CString, Stat)>> {
+    /// For one use. What vanishes meanwhile is passed over. It fails if there are more than `most`.
+    pub fn entries(&self, most: usize) -> io::Result<Vec<(CString, Stat)>> {
         let (mut buffer, mut entries) = ([MaybeUninit::uninit(); 4096], Vec::new());
         let mut names = RawDir::new(&self.0, &mut buffer);
         while let Some(entry) = names.next().transpose()? {
             let name = entry.file_name();
-            if name != c"." && name != c".." {
-                match fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW) {
-                    Err(Errno::NOENT) => {}
-                    found => entries.push((name.to_owned(), found?)),
-                }
+            if name == c"." || name == c".." {
+                continue;
+            }
+            match fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW) {
+                Err(Errno::NOENT) => {}
+                _ if entries.len() == most => return Err(io::Error::other("too many files")),
+                found => entries.push((name.to_owned(), found?)),
             }
         }
         Ok(entries)
@@ -81,31 +86,41 @@ impl Listing {
     /// The disk space that the contents take, as far as the agent may read them, less the folders that
     /// `is_left_out` picks.
     pub fn size(&self, is_left_out: fn(&Stat) -> bool) -> io::Result<Bytes> {
-        self.size_below(0, is_left_out, &mut HashSet::new())
+        Tally { is_left_out, linked: HashSet::new(), allowance: usize::MAX }.size(self, 0)
     }
 
-    fn size_below(
-        &self,
-        depth: usize,
-        is_left_out: fn(&Stat) -> bool,
-        linked: &mut HashSet<u64>,
-    ) -> io::Result<Bytes> {
+    /// The same, unless that takes more than a moment.
+    pub fn size_if_small(&self, is_left_out: fn(&Stat) -> bool) -> Option<Bytes> {
+        Tally { is_left_out, linked: HashSet::new(), allowance: FEW_ENTRIES }.size(self, 0).ok()
+    }
+}
+
+struct Tally {
+    is_left_out: fn(&Stat) -> bool,
+    /// The files with several names that have been counted.
+    linked: HashSet<u64>,
+    /// How many more entries it may look at.
+    allowance: usize,
+}
+
+impl Tally {
+    fn size(&mut self, folder: &Listing, depth: usize) -> io::Result<Bytes> {
         const HARMLESS: [ErrorKind; 3] =
             [ErrorKind::NotFound, ErrorKind::NotADirectory, ErrorKind::PermissionDenied];
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }
-        let mut size = Bytes::ZERO;
-        for (name, found) in self.entries()? {
+        let (entries, mut size) = (folder.entries(self.allowance)?, Bytes::ZERO);
+        self.allowance -= entries.len();
+        for (name, found) in entries {
             let own = Bytes(512).times(found.st_blocks.unsigned_abs());
             if !is_folder(&found) {
-                if found.st_nlink == 1 || linked.insert(found.st_ino) {
+                if found.st_nlink == 1 || self.linked.insert(found.st_ino) {
                     size += own;
                 }
-            } else if !is_left_out(&found) {
-                let below = self.child(&name);
+            } else if !(self.is_left_out)(&found) {
                 size += own;
-                match below.and_then(|it| it.size_below(depth + 1, is_left_out, linked)) {
+                match folder.child(&name).and_then(|child| self.size(&child, depth + 1)) {
                     Err(error) if HARMLESS.contains(&error.kind()) => {}
                     below => size += below?,
                 }

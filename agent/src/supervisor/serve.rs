@@ -1,6 +1,6 @@
 //! The supervisor's own process.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::fs::File;
 use std::io;
@@ -114,7 +114,9 @@ async fn answer_agents(listener: &UnixListener, recorder: &Recorder) -> Infallib
 async fn answer(mut agent: UnixStream, recorder: &Recorder) {
     let mut heard = [0; 256];
     // The last news may have gone to a connection that only asked whether there is a supervisor.
-    recorder.news.notify_one();
+    if recorder.has_news.get() {
+        recorder.news.notify_one();
+    }
     if agent.writable().await.is_err() {
         return;
     }
@@ -136,6 +138,8 @@ pub struct Recorder {
     masker: RefCell<Masker>,
     spool: RefCell<Spool>,
     news: Notify,
+    /// Whether there has ever been any.
+    has_news: Cell<bool>,
     pub meter: Meter,
     /// Cancelled when the agent asks for the command to be stopped.
     pub stop: CancellationToken,
@@ -148,6 +152,7 @@ impl Recorder {
             masker: Masker::new(&plan.secrets).map_err(io::Error::other)?.into(),
             spool: Spool::open(&plan.log, MAX_LOG)?.into(),
             news: Notify::new(),
+            has_news: Cell::new(false),
             meter: Meter::new(records.join(USAGE)),
             stop: CancellationToken::new(),
         })
@@ -156,11 +161,16 @@ impl Recorder {
     /// A failing disk costs the start time, and must not cost the task its supervisor.
     pub fn started(&self) {
         let _ = self.record.add(&Entry::Started(now()));
-        self.news.notify_one();
+        self.nudge();
     }
 
     pub fn output(&self, bytes: &[u8]) {
         self.spool.borrow_mut().write(&self.masker.borrow_mut().feed(bytes));
+        self.nudge();
+    }
+
+    fn nudge(&self) {
+        self.has_news.set(true);
         self.news.notify_one();
     }
 

@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::limits::Limit;
@@ -18,7 +19,7 @@ use tokio::task::spawn_blocking;
 use super::sql::Value;
 use super::{Error, Result, Row, Statement, checkpoints, joined};
 
-/// How many long queries run at a time.
+/// How many long queries run at a time, and how many quick ones.
 const READERS: usize = 4;
 /// A query that takes more of SQLite's steps than the first two multiplied, or meets a longer value
 /// than the third, is begun again on a thread where it holds up nothing.
@@ -33,6 +34,8 @@ const READER_STATEMENTS: usize = 100;
 pub struct Sqlite {
     file: PathBuf,
     flags: OpenFlags,
+    /// For queries that are tried in place. Each is opened when it is first needed.
+    quick_readers: [Mutex<Option<Connection>>; READERS],
     idle_readers: Mutex<Vec<Connection>>,
     long_reads: Arc<Semaphore>,
     /// SQLite has one writer at a time. Queueing for a single connection is quicker than its own way
@@ -54,8 +57,7 @@ impl Sqlite {
             writer.pragma_update(None, "foreign_keys", true)?;
             writer.pragma_update(None, "cache_size", -WRITER_CACHE_KIB)?;
             writer.pragma_update(None, "wal_autocheckpoint", checkpoints::BACKSTOP)?;
-            // Otherwise many statements are prepared again for each new value.
-            writer.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+            keep_plans(&writer)?;
             Ok(writer)
         });
         *sqlite.writer.lock().await = Some(writer.await?);
@@ -76,6 +78,7 @@ impl Sqlite {
         Arc::new(Self {
             file: file.to_owned(),
             flags: flags | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+            quick_readers: Default::default(),
             idle_readers: Mutex::default(),
             long_reads: Arc::new(Semaphore::new(READERS)),
             writer: Arc::default(),
@@ -98,25 +101,40 @@ impl Sqlite {
     }
 
     fn rows_if_quick(&self, query: &Statement) -> Result<Option<Vec<Row>>> {
-        let Some(mut reader) = self.idle_readers.lock().unwrap().pop() else { return Ok(None) };
+        let free = self.quick_readers.iter().find_map(|reader| reader.try_lock().ok());
+        let Some(mut free) = free.filter(|_| !self.long_reads.is_closed()) else { return Ok(None) };
+        let reader = match &mut *free {
+            Some(reader) => reader,
+            unopened => {
+                let reader = self.connect(OpenFlags::empty(), READER_STATEMENTS)?;
+                // If a plan that is made for any value is slow, another reader makes one for these.
+                keep_plans(&reader)?;
+                reader.set_limit(Limit::SQLITE_LIMIT_LENGTH, QUICK_VALUE_BYTES)?;
+                reader.busy_timeout(Duration::ZERO)?;
+                unopened.insert(reader)
+            }
+        };
         let mut checks = 0;
         let is_long = move || {
             checks += 1;
             checks > QUICK_CHECKS
         };
         reader.progress_handler(STEPS_PER_CHECK, Some(is_long))?;
-        let longest = reader.set_limit(Limit::SQLITE_LIMIT_LENGTH, QUICK_VALUE_BYTES)?;
-        let found = rows(&reader, query);
-        reader.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest)?;
-        reader.progress_handler(0, None::<fn() -> bool>)?;
-        self.keep(reader);
+        let found = rows(reader, query);
         match found {
             Err(Error::Sqlite(error))
                 if matches!(
                     error.sqlite_error_code(),
-                    Some(ErrorCode::OperationInterrupted | ErrorCode::TooBig)
+                    Some(
+                        ErrorCode::OperationInterrupted
+                            | ErrorCode::TooBig
+                            | ErrorCode::DatabaseBusy
+                    )
                 ) =>
             {
+                // What took so long may have been reading the schema, which every query needs.
+                reader.progress_handler(0, None::<fn() -> bool>)?;
+                let _ = reader.prepare("SELECT 1 FROM sqlite_master");
                 Ok(None)
             }
             found => found.map(Some),
@@ -143,7 +161,7 @@ impl Sqlite {
 
     fn keep(&self, reader: Connection) {
         let mut idle = self.idle_readers.lock().unwrap();
-        if idle.len() <= READERS && !self.long_reads.is_closed() {
+        if !self.long_reads.is_closed() {
             idle.push(reader);
         }
     }
@@ -161,11 +179,17 @@ impl Sqlite {
         self.pool.close().await;
         let _turns = self.long_reads.acquire_many(READERS as u32).await;
         self.long_reads.close();
-        let readers = std::mem::take(&mut *self.idle_readers.lock().unwrap());
+        let mut readers = std::mem::take(&mut *self.idle_readers.lock().unwrap());
+        readers.extend(self.quick_readers.iter().filter_map(|it| it.lock().unwrap().take()));
         let writer = self.writer.lock().await.take();
         // The last to close moves the write-ahead log into the file.
         off_thread(move || drop((readers, writer))).await;
     }
+}
+
+/// Otherwise many statements are prepared again for each new value.
+fn keep_plans(connection: &Connection) -> Result<()> {
+    Ok(connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map(drop)?)
 }
 
 /// Returns how many rows it changed.

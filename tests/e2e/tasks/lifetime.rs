@@ -1,14 +1,11 @@
 //! How tasks end, and what they survive.
 
 use std::fs;
-use std::path::Path;
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use slotwise_api::Status;
-use slotwise_units::Bytes;
 
-use super::{as_each_user, marker, processes_with, site, supervisors};
+use super::{as_each_user, await_no_leftovers, marker, processes_with, site, supervisors};
 use crate::cluster::with_agents;
 use crate::support::{Gate, Site, assert_contains, wait_for};
 use crate::{TWO_NODES, submit_script, task, workflow};
@@ -18,13 +15,6 @@ fn stray(name: &str) -> String {
     format!(
         "(setsid bash -c 'trap \"\" TERM; touch /tmp/up; exec -a {name} sleep 600' &); until [ -e /tmp/up ]; do sleep .01; done"
     )
-}
-
-fn await_no_leftovers(site: &Site, data: &str) {
-    wait_for("the attempts' files to go", || {
-        let is_empty = |folder| fs::read_dir(site.path(data).join(folder)).unwrap().count() == 0;
-        ["attempts", "tasks", "trash"].into_iter().all(is_empty).then_some(())
-    });
 }
 
 #[test]
@@ -112,35 +102,6 @@ fn a_task_whose_supervisor_is_killed_is_lost_whole_and_tried_again() {
     drop(gate);
     let run = site.finish(&id, Status::Completed);
     assert_contains(run.tasks[0].attempts[0].reason.as_ref().unwrap(), "vanished");
-}
-
-#[test]
-fn a_supervisor_takes_one_task_after_another_and_none_learns_of_the_last() {
-    as_each_user(
-        |_| {},
-        |site| {
-            let look = "echo $$ /proc/[0-9]*; ls -A /tmp /dev/shm | xargs; touch /tmp/a; echo a > /dev/shm/a";
-            let run = |site: &Site, more: &str| {
-                let id = submit_script(site, "turn", 0, &format!("{look}; {more}"));
-                assert_eq!(site.output(&id), "2 /proc/1 /proc/2\n/dev/shm: /tmp:\n");
-                let [attempt] = &site.query(&id).tasks[0].attempts[..] else { panic!("retried") };
-                attempt.totals.peak_memory_bytes.unwrap()
-            };
-            assert!(run(site, "printf -v kept %60000000s") > Bytes::mib(57));
-            for _ in 0..5 {
-                assert!(run(site, "true") < Bytes::mib(57));
-            }
-            let idle = supervisors(site);
-            assert!((1..4).contains(&idle.len()), "{idle:?}");
-
-            idle.iter().for_each(|&pid| kill(pid, Signal::SIGKILL).unwrap());
-            let is_gone = |pid: &Pid| !Path::new(&format!("/proc/{pid}")).exists();
-            wait_for("the supervisors to go", || idle.iter().all(is_gone).then_some(()));
-            run(site, "true");
-            site.kill();
-            wait_for("the idle supervisor to go", || supervisors(site).is_empty().then_some(()));
-        },
-    );
 }
 
 #[test]

@@ -4,13 +4,14 @@ mod data;
 mod isolation;
 mod lifetime;
 mod limits;
+mod reuse;
 
 use std::fs;
 
 use nix::unistd::{Pid, geteuid, getsid};
 
 use crate::TWO_NODES;
-use crate::support::Site;
+use crate::support::{Site, wait_for};
 
 /// `up` on two simulated nodes, not yet started.
 fn site() -> Site {
@@ -45,6 +46,13 @@ pub fn processes_with(text: &str) -> Vec<Pid> {
 pub fn supervisors(site: &Site) -> Vec<Pid> {
     let helpers = processes_with(&format!("task-supervisor\0{}", site.path("").display()));
     helpers.into_iter().filter(|&pid| getsid(Some(pid)) == Ok(pid)).collect()
+}
+
+fn await_no_leftovers(site: &Site, data: &str) {
+    wait_for("the attempts' files to go", || {
+        let is_empty = |folder| fs::read_dir(site.path(data).join(folder)).unwrap().count() == 0;
+        ["attempts", "tasks", "trash"].into_iter().all(is_empty).then_some(())
+    });
 }
 
 /// A word that is in no command line but those that this site's tasks put it in.

@@ -202,7 +202,11 @@ impl Processes {
 
     fn mounts(&self, workload: &Workload) -> io::Result<Mounts> {
         let Workload { launch, layout, .. } = workload;
-        let resolved = |bind: &Bind| Bind { target: past_links(&bind.target), ..bind.clone() };
+        let resolved = |bind: &Bind| Bind {
+            source: Path::new("/").join(&bind.source),
+            target: past_links(&bind.target),
+            ..*bind
+        };
         let mut binds: Vec<_> = layout.binds.iter().map(resolved).collect();
         let as_it_is = |path: &PathBuf| Bind::foreign(path, path, false);
         binds.extend(self.interpreters.folders.iter().map(as_it_is));

@@ -24,7 +24,7 @@ pub struct Mounts {
     pub root: PathBuf,
     /// Whether it is one of the [`Spares`](super::spares::Spares).
     pub is_reused: bool,
-    /// Each after any that it lies in.
+    /// Each after any that it lies in, and with an absolute source.
     pub binds: Vec<Bind>,
     pub hidden: Vec<PathBuf>,
     /// The only GPUs' device files that the task is to find. `None` leaves `/dev` as the node has it.
@@ -37,6 +37,7 @@ impl Mounts {
     pub fn enter(&self, account: Option<&Account>) -> io::Result<()> {
         detach_from_node()?;
         mount_root(&self.root)?;
+        std::env::set_current_dir(&self.root)?;
         let root = Folder::open(&self.root)?.giving(account.map_or(Access::Agent, Account::access));
         for path in PRIVATE {
             root.make(path.as_ref())?;
@@ -47,12 +48,12 @@ impl Mounts {
                 make_mount_point(&root, target, source).map_err(about(target.display()))?;
             }
         }
-        Scaffold { root: &self.root, hidden: &self.hidden, account, is_reused: self.is_reused }
+        Scaffold { hidden: &self.hidden, account, is_reused: self.is_reused }
             .fill(Path::new("/"))?;
         if let Some(gpu_files) = &self.gpu_files {
-            show_devices(&self.root.join("dev"), gpu_files).map_err(about("/dev"))?;
+            show_devices("dev".as_ref(), gpu_files).map_err(about("/dev"))?;
         }
-        mount_terminals(&self.root.join("dev/pts")).map_err(about("/dev/pts"))?;
+        mount_terminals("dev/pts".as_ref()).map_err(about("/dev/pts"))?;
         let revealed = Bind::foreign("/", "/", false).reveals(&self.hidden);
         revealed
             .iter()
@@ -61,12 +62,10 @@ impl Mounts {
         for wanted in &self.binds {
             self.attach(&root, wanted).map_err(about(wanted.source.display()))?;
         }
-        mount_proc(&self.root.join("proc"))?;
+        mount_proc("proc".as_ref())?;
         let options = format!("mode=1777,size={}", self.shared_memory.0);
-        mount_tmpfs(&self.root.join("dev/shm"), MsFlags::empty(), &options)
-            .map_err(about("/dev/shm"))?;
+        mount_tmpfs("dev/shm".as_ref(), MsFlags::empty(), &options).map_err(about("/dev/shm"))?;
 
-        std::env::set_current_dir(&self.root)?;
         nix::unistd::pivot_root(".", ".").map_err(about("pivot_root"))?;
         umount2(".", MntFlags::MNT_DETACH)?;
         std::env::set_current_dir("/")

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io::{self, PipeReader, PipeWriter, Read};
+use std::net::Shutdown;
 use std::num::NonZeroU32;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -65,8 +66,7 @@ pub struct Running {
 }
 
 impl Sandbox {
-    /// The first process makes its mounts while this one makes the `claim` and the cgroups. It ends by
-    /// itself if either fails.
+    /// The first process makes its mounts while this one makes the `claim` and the cgroups.
     pub fn start(
         self,
         entry: UnixListener,
@@ -74,31 +74,45 @@ impl Sandbox {
         reusables: &mut Reusables,
     ) -> Result<Running, Failure> {
         let (sandbox, init) = (Arc::new(self), Arc::<AtomicI32>::default());
-        let mut begin = |entry: UnixListener| {
-            let ((output, writer), (channel, far_end)) = (output_pipe()?, UnixStream::pair()?);
-            let (sandbox, init, near_end) = (sandbox.clone(), init.clone(), channel.as_raw_fd());
-            reusables.host.give(move || {
-                let ran = sandbox.run_init(&init, (near_end, &far_end), &entry, &writer);
-                if let Err(failure) = ran.or_fail(Fault::Start, "make the sandbox") {
-                    Notice::Ended(failure.into(), Usage::default()).send(&far_end);
-                }
-            })?;
-            io::Result::Ok((output, channel))
-        };
-        let (output, channel) = begin(entry).or_fail(Fault::Start, "make the sandbox")?;
-        claim()?;
-        let Self { name, cgroups, grant, .. } = &*sandbox;
-        let cgroups = TaskCgroups::new(cgroups, name, grant, reusables.cgroups.take())
+        let (mut channel, output) = sandbox
+            .start_init(init.clone(), entry, &mut reusables.host)
             .or_fail(Fault::Start, "make the sandbox")?;
-        // If the first process has gone, the channel says why.
-        match descriptors::send(&channel, &cgroups.doors) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-            sent => sent.or_fail(Fault::Start, "make the sandbox")?,
-        }
+        let Self { name, cgroups, grant, .. } = &*sandbox;
+        let admit = |cgroups: TaskCgroups| match descriptors::send(&channel, &cgroups.doors) {
+            // The first process has gone, and the channel says why.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(cgroups),
+            sent => sent.map(|()| cgroups),
+        };
+        let admitted = claim().and_then(|()| {
+            TaskCgroups::new(cgroups, name, grant, reusables.cgroups.take())
+                .and_then(admit)
+                .or_fail(Fault::Start, "make the sandbox")
+        });
+        let cgroups = admitted.inspect_err(|_| {
+            let _ = channel.shutdown(Shutdown::Write);
+            let _ = io::copy(&mut channel, &mut io::sink());
+        })?;
         Ok(Running { init, channel, output, cgroups, memory: grant.memory })
     }
 
-    /// Returns once all of the sandbox has gone.
+    /// Returns the channel to it, which ends when all of the sandbox has gone, and the task's output.
+    fn start_init(
+        self: &Arc<Self>,
+        id: Arc<AtomicI32>,
+        entry: UnixListener,
+        host: &mut Host,
+    ) -> io::Result<(UnixStream, PipeReader)> {
+        let ((output, writer), (channel, far_end)) = (output_pipe()?, UnixStream::pair()?);
+        let (sandbox, near_end) = (self.clone(), channel.as_raw_fd());
+        host.give(move || {
+            let ran = sandbox.run_init(&id, (near_end, &far_end), &entry, &writer);
+            if let Err(failure) = ran.or_fail(Fault::Start, "make the sandbox") {
+                Notice::Ended(failure.into(), Usage::default()).send(&far_end);
+            }
+        })?;
+        Ok((channel, output))
+    }
+
     fn run_init(
         &self,
         id: &AtomicI32,

@@ -32,8 +32,8 @@ pub fn is_mount_point(folder: &Stat) -> bool {
     folder.st_mode & 0o7777 == MOUNT_POINT && folder.st_uid == geteuid().as_raw()
 }
 
+/// The task's root must be the working folder.
 pub struct Scaffold<'a> {
-    pub root: &'a Path,
     pub hidden: &'a [PathBuf],
     pub account: Option<&'a Account>,
     /// Whether all that the root has outside the private folders was made for an earlier task's view.
@@ -46,13 +46,12 @@ impl Scaffold<'_> {
         if is_private(folder) {
             return Ok(());
         }
-        let own_folder = self.root.join(folder.strip_prefix("/").unwrap_or(folder));
+        let own_folder = Path::new(".").join(folder.strip_prefix("/").unwrap_or(folder));
         let (mut present, mut left_over) = (BTreeMap::new(), BTreeMap::new());
         for entry in fs::read_dir(&own_folder)? {
             let (name, kind) = entry.and_then(|it| Ok((it.file_name(), it.file_type()?)))?;
-            let path = folder.join(&name);
-            let is_own =
-                !self.is_reused || is_private(&path) || MIXED.iter().any(|it| *path == **it);
+            let path = folder.join(&name).into_os_string();
+            let is_own = !self.is_reused || PRIVATE.iter().chain(&MIXED).any(|it| path == *it);
             if is_own { &mut present } else { &mut left_over }.insert(name, kind);
         }
         let is_shown = !self.hidden.iter().any(|it| it == folder) && self.may_read(folder);

@@ -24,6 +24,8 @@ use crate::store::{Place, remove_tree};
 
 const MOST: usize = 8;
 const KEPT_FOR: Duration = Duration::from_secs(30);
+/// More do not fit in a folder of the size below.
+const MOST_ENTRIES: usize = 1024;
 /// A folder that has held many files stays large, which would count against the next task.
 const LARGEST_FOLDER: i64 = 4096;
 
@@ -105,7 +107,7 @@ fn scrub(folder: &Listing, path: &Path, access: Access) -> io::Result<bool> {
     if !is_as_made || folder.has_attributes()? {
         return Ok(false);
     }
-    for (name, entry) in folder.entries()? {
+    for (name, entry) in folder.entries(MOST_ENTRIES)? {
         let below = path.join(OsStr::from_bytes(name.to_bytes()));
         let stays = match is_usual(&below) {
             true => is_folder(&entry) && scrub(&folder.child(&name)?, &below, access)?,
