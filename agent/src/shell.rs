@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use slotwise_api::agent::{
-    AttemptReport, Errand, FromAgent, Hello, PROTOCOL_VERSION, Phase, ToAgent,
+    AttemptReport, Errand, FromAgent, Hello, Launch, PROTOCOL_VERSION, Phase, ToAgent,
 };
 use slotwise_units::AttemptId;
 use tokio::sync::mpsc;
@@ -85,11 +85,16 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
 pub trait Backend: Send + Sync {
     fn store(&self) -> &Store;
     fn server(&self) -> &Server;
+    /// Whether its workers can use a launch that the server sends ahead.
+    fn takes_launches(&self) -> bool {
+        false
+    }
     /// Never an end, which only a worker may report.
     fn phase_on_disk(&self, id: AttemptId) -> Phase;
     fn worker(
         self: Arc<Self>,
         id: AttemptId,
+        launch: Option<Launch>,
         progress: Progress,
     ) -> (Handle, BoxFuture<'static, ()>);
     fn errand(self: Arc<Self>, errand: Errand) -> BoxFuture<'static, io::Result<()>>;
@@ -110,6 +115,10 @@ impl Backend for Context {
         &self.server
     }
 
+    fn takes_launches(&self) -> bool {
+        true
+    }
+
     fn phase_on_disk(&self, id: AttemptId) -> Phase {
         attempt::phase_on_disk(&self.store.place(id))
     }
@@ -117,9 +126,10 @@ impl Backend for Context {
     fn worker(
         self: Arc<Self>,
         id: AttemptId,
+        launch: Option<Launch>,
         progress: Progress,
     ) -> (Handle, BoxFuture<'static, ()>) {
-        let (handle, work) = attempt::worker(self, id, progress);
+        let (handle, work) = attempt::worker(self, id, launch, progress);
         (handle, work.boxed())
     }
 
@@ -189,6 +199,8 @@ struct Shell {
     outbox: Outbox,
     state: State,
     workers: BTreeMap<AttemptId, Handle>,
+    /// For the attempts that the next desired state adds.
+    launches: BTreeMap<AttemptId, Launch>,
     background: Background,
     progress: mpsc::UnboundedReceiver<(AttemptId, Phase)>,
     progress_sender: Progress,
@@ -205,9 +217,17 @@ impl Shell {
         let report = |&id| AttemptReport { id, phase: backend.phase_on_disk(id) };
         let state = State::recovered(found.iter().map(report));
         let (progress_sender, progress) = mpsc::unbounded_channel();
-        let workers = BTreeMap::new();
-        let mut shell =
-            Self { backend, outbox, state, workers, background, progress, progress_sender };
+        let (workers, launches) = Default::default();
+        let mut shell = Self {
+            backend,
+            outbox,
+            state,
+            workers,
+            launches,
+            background,
+            progress,
+            progress_sender,
+        };
         found.into_iter().for_each(|id| shell.start_worker(id));
         Ok(shell)
     }
@@ -215,6 +235,7 @@ impl Shell {
     async fn join(&mut self, admission: &Admission) -> Result<Connection, Break> {
         let (mut connection, joining) =
             admission::dial(admission, self.backend.server(), self.backend.store()).await?;
+        self.launches.clear();
         // The hello says all that these reports would.
         self.take_progress();
         let store = self.backend.store();
@@ -227,6 +248,7 @@ impl Shell {
             nodes: self.outbox.greet(),
             attempts: self.state.reports(),
             joining,
+            takes_launches: self.backend.takes_launches(),
         };
         connection.send([FromAgent::Hello(hello)]).await?;
         loop {
@@ -282,7 +304,12 @@ impl Shell {
 
     fn hear(&mut self, message: ToAgent) -> Result<Vec<AttemptReport>, Error> {
         match message {
-            ToAgent::Desired(desired) => return Ok(self.apply(Event::Desired(desired))),
+            ToAgent::Launch { id, launch } => _ = self.launches.insert(id, *launch),
+            ToAgent::Desired(desired) => {
+                let reports = self.apply(Event::Desired(desired));
+                self.launches.clear();
+                return Ok(reports);
+            }
             ToAgent::Refused { reason } => return Err(Error::Refused(reason)),
             ToAgent::Errand { id, errand } => {
                 let backend = self.backend.clone();
@@ -326,7 +353,8 @@ impl Shell {
     }
 
     fn start_worker(&mut self, id: AttemptId) {
-        let (handle, work) = self.backend.clone().worker(id, self.progress_sender.clone());
+        let (launch, progress) = (self.launches.remove(&id), self.progress_sender.clone());
+        let (handle, work) = self.backend.clone().worker(id, launch, progress);
         self.workers.insert(id, handle);
         self.background.spawn(async {
             work.await;

@@ -7,6 +7,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use slotwise_api::{Problem, ProblemCode};
+use slotwise_units::AttemptId;
 
 use crate::{blobs, store};
 
@@ -27,6 +28,10 @@ impl Refusal {
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ProblemCode::Invalid, message)
+    }
+
+    pub fn gone(id: AttemptId) -> Self {
+        Self::new(ProblemCode::Gone, format!("attempt {id} no longer counts"))
     }
 
     pub fn conflict(message: impl Into<String>) -> Self {

@@ -7,15 +7,21 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use slotwise_api::agent::{Errand, ToAgent};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use crate::control::LinkId;
+use crate::control::{LaunchFacts, LinkId};
 
 /// An agent that lets more than this wait is hung up on. It reconnects, and is told everything.
 const OUTBOX: usize = 256;
 
 type ErrandResult = Result<(), String>;
 
+pub enum Outgoing {
+    Message(ToAgent),
+    /// To be spelt out outside the control loop.
+    Launch(Box<LaunchFacts>),
+}
+
 struct Socket {
-    outbox: mpsc::Sender<ToAgent>,
+    outbox: mpsc::Sender<Outgoing>,
     errands: HashMap<u64, oneshot::Sender<ErrandResult>>,
     /// Nothing is sent on it: its end is the news.
     open: watch::Sender<()>,
@@ -29,7 +35,7 @@ pub struct Links {
 
 impl Links {
     /// The receiver closes when the link is hung up on.
-    pub fn open(&self) -> (LinkId, mpsc::Receiver<ToAgent>) {
+    pub fn open(&self) -> (LinkId, mpsc::Receiver<Outgoing>) {
         let link = LinkId(self.next_id());
         let (outbox, receiver) = mpsc::channel(OUTBOX);
         self.sockets
@@ -40,6 +46,10 @@ impl Links {
     }
 
     pub fn send(&self, link: LinkId, message: ToAgent) {
+        self.post(link, Outgoing::Message(message));
+    }
+
+    pub fn post(&self, link: LinkId, message: Outgoing) {
         let mut sockets = self.sockets.lock().unwrap();
         if sockets.get(&link).is_some_and(|socket| socket.outbox.try_send(message).is_err()) {
             sockets.remove(&link);

@@ -12,10 +12,10 @@ mod simulated;
 mod storage;
 
 use std::fs;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
-use slotwise_api::agent::{AttemptSample, Ending, Fault, Phase};
+use slotwise_api::agent::{AttemptSample, Ending, Fault, Launch, Phase};
 use slotwise_slots::Gpu;
 use slotwise_units::{AttemptId, GpuUuid};
 use tokio::sync::{mpsc, watch};
@@ -84,6 +84,8 @@ struct Worker {
     journal: Journal,
     supervisor: Supervisor,
     routes: Routes,
+    /// Until it is used, if the server sent it ahead.
+    launch: Mutex<Option<Launch>>,
     log: Log,
     /// An agent that restarts before the attempt's end is on disk sends the output again.
     output_sent: AtomicBool,
@@ -95,6 +97,7 @@ struct Worker {
 pub fn worker(
     context: Arc<Context>,
     id: AttemptId,
+    launch: Option<Launch>,
     progress: mpsc::UnboundedSender<(AttemptId, Phase)>,
 ) -> (Handle, impl Future<Output = ()> + Send) {
     let handle = Handle::default();
@@ -108,6 +111,7 @@ pub fn worker(
             token: handle.token.subscribe(),
         },
         log: Log::new(place.records.join("log")),
+        launch: launch.into(),
         output_sent: AtomicBool::new(false),
         order: handle.order.subscribe(),
         context,

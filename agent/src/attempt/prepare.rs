@@ -24,8 +24,13 @@ use crate::supervisor::Plan;
 impl Worker {
     /// Returns the plan, and the GPUs that it needs.
     pub(super) async fn prepare(&self) -> Result<(Plan, Vec<GpuUuid>), Failure> {
-        let mut launch =
-            self.routes.launch().await.map_err(|cause| Failure::new(Fault::Start, cause))?;
+        let sent = self.launch.lock().unwrap().take();
+        let mut launch = match sent {
+            Some(launch) => launch,
+            None => {
+                self.routes.launch().await.map_err(|cause| Failure::new(Fault::Start, cause))?
+            }
+        };
         self.fit_pinning(&mut launch.grant);
         let base = self.context.images.base(&self.context.runtime, self.id, &launch, self).await?;
         let mut layout = self.layout(&launch, &base)?;

@@ -29,7 +29,7 @@ use kube::api::{DeleteParams, PostParams};
 use kube::{Api, Client};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use slotwise_api::agent::{AttemptSample, Errand, Phase};
+use slotwise_api::agent::{AttemptSample, Errand, Launch, Phase};
 use slotwise_api::root_cause;
 use slotwise_units::{AttemptId, PoolName};
 use tokio::sync::mpsc;
@@ -122,6 +122,7 @@ impl Backend for Cluster {
     fn worker(
         self: Arc<Self>,
         id: AttemptId,
+        _: Option<Launch>,
         progress: Progress,
     ) -> (Handle, BoxFuture<'static, ()>) {
         worker::start(self, id, progress)

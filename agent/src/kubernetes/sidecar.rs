@@ -104,7 +104,7 @@ async fn attend(id: AttemptId) -> io::Result<Ending> {
         samples,
     });
     let (progress, mut phases) = mpsc::unbounded_channel();
-    let (handle, work) = attempt::worker(context.clone(), id, progress);
+    let (handle, work) = attempt::worker(context.clone(), id, None, progress);
     tokio::spawn(work);
     let (mut messages, (words, spoken)) = (listen(), speak());
     let say = |message| drop(words.try_send(message));

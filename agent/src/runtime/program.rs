@@ -17,7 +17,7 @@ pub enum Program {
 }
 
 pub enum Running {
-    Process(process::Running),
+    Process(Box<process::Running>),
     Container(docker::Container, UnixListener),
     Pod(pod::Running),
 }
@@ -41,7 +41,9 @@ impl Program {
         reusables: &mut Reusables,
     ) -> Result<Running, Failure> {
         match self {
-            Self::Process(sandbox) => sandbox.start(entry, claim, reusables).map(Running::Process),
+            Self::Process(sandbox) => {
+                sandbox.start(entry, claim, reusables).map(Box::new).map(Running::Process)
+            }
             Self::Container(container) => claim().map(|()| Running::Container(container, entry)),
             Self::Pod(sandbox) => {
                 claim().and_then(|()| pod::Running::start(&sandbox, &entry)).map(Running::Pod)

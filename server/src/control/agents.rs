@@ -8,11 +8,14 @@ use slotwise_scheduler::{
 };
 use slotwise_units::{AttemptId, NodeName, PoolName, Timestamp};
 
-use super::Control;
+use super::{Control, LaunchFacts};
 use crate::error::Result;
 use crate::joining::Dialler;
 use crate::model::{NodeEntry, Report};
 use crate::store::Write;
+
+/// Each holds up the orders that follow it, so the agent fetches any more.
+const MOST_LAUNCHES: usize = 4;
 
 /// One connection of one agent. A new connection has a higher id, so that the end of an old one
 /// cannot be mistaken for its own.
@@ -22,6 +25,7 @@ pub struct LinkId(pub u64);
 pub(super) struct Link {
     pub agent: AgentId,
     pub nodes: BTreeSet<NodeName>,
+    takes_launches: bool,
     /// What it was last sent. Most changes to an attempt do not alter this.
     told: Option<Vec<(AttemptId, agent::Goal)>>,
 }
@@ -42,7 +46,7 @@ impl Control {
         self.check_peer(&hello)?;
         self.check_order(link, &hello.agent)?;
         let membership = self.membership_for(dialler, &hello, now)?;
-        let Hello { agent, nodes: offers, .. } = hello;
+        let Hello { agent, nodes: offers, takes_launches, .. } = hello;
         let entries = self.check_offers(&agent, membership.as_ref(), offers)?;
         if let Some(membership) = membership {
             self.enrol(dialler, membership);
@@ -63,7 +67,7 @@ impl Control {
         for entry in entries {
             self.join_node(entry, &known, &mut batches, now)?;
         }
-        self.links.insert(link, Link { agent, nodes, told: None });
+        self.links.insert(link, Link { agent, nodes, takes_launches, told: None });
         self.outdated.insert(link);
         self.take_reports(link, reports, batches, now);
         Ok(())
@@ -189,7 +193,10 @@ impl Control {
             if told == link.told {
                 continue;
             }
-            let attempts = attempts.into_iter().map(|attempt| self.wanted(attempt)).collect();
+            let attempts: Vec<_> =
+                attempts.into_iter().map(|attempt| self.wanted(attempt)).collect();
+            let launches = self.launches_for(link, &attempts);
+            self.effects.launches.extend(launches.into_iter().map(|facts| (id, facts)));
             self.links.entry(id).and_modify(|link| link.told = told);
             self.identity.generation += 1;
             let desired = Desired {
@@ -199,6 +206,15 @@ impl Control {
             };
             self.effects.desired.push((id, desired));
         }
+    }
+
+    /// None at a link's start, when its agent may be running any of them.
+    fn launches_for(&self, link: &Link, attempts: &[Wanted]) -> Vec<LaunchFacts> {
+        let Some(told) = link.told.as_ref().filter(|_| link.takes_launches) else { return vec![] };
+        let told: BTreeSet<_> = told.iter().map(|(id, _)| id).collect();
+        let new =
+            attempts.iter().filter(|it| it.goal <= agent::Goal::Run && !told.contains(&it.id));
+        new.take(MOST_LAUNCHES).filter_map(|wanted| self.launch_facts(wanted.id, &[])).collect()
     }
 
     fn goal(&self, attempt: &Attempt) -> agent::Goal {

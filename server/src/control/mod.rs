@@ -62,6 +62,8 @@ pub struct Identity {
 #[derive(Default)]
 pub struct Effects {
     pub writes: Vec<Write>,
+    /// Of attempts that `desired` is the first to list, with no task named.
+    pub launches: Vec<(LinkId, LaunchFacts)>,
     pub desired: Vec<(LinkId, Desired)>,
     /// Connections that a newer one has replaced.
     pub hang_ups: Vec<LinkId>,

@@ -104,6 +104,7 @@ impl Rig {
             nodes: nodes.iter().map(offer).collect(),
             attempts: Vec::new(),
             joining: None,
+            takes_launches: false,
         }
     }
 

@@ -16,7 +16,7 @@ use tokio::time::timeout_at;
 
 use super::{Control, Effects, Identity};
 use crate::error::{Refusal, Result, with_causes};
-use crate::links::Links;
+use crate::links::{Links, Outgoing};
 use crate::news::News;
 use crate::secrets::Keys;
 use crate::store::{self, Store};
@@ -223,6 +223,9 @@ impl Loop {
         }
         for link in effects.hang_ups {
             self.links.hang_up(link);
+        }
+        for (link, facts) in effects.launches {
+            self.links.post(link, Outgoing::Launch(facts.into()));
         }
         for (link, desired) in effects.desired {
             self.links.send(link, ToAgent::Desired(desired));

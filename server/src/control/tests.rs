@@ -1,10 +1,11 @@
-use slotwise_api::agent::{Goal, Network};
+use slotwise_api::agent::{Goal, Hello, Network};
 use slotwise_api::{NodeAction, PoolEvent};
 use slotwise_plan::{PoolConfig, RunAs};
 use slotwise_units::{Seconds, TaskIndex};
 
 use super::rig::{JOB, Rig};
 use super::*;
+use crate::joining::Dialler;
 use crate::launch;
 use crate::model::SubmissionKey;
 use crate::vault::Vault;
@@ -27,6 +28,29 @@ fn an_attempt_is_sent_again_only_where_it_cannot_run_twice() {
         rig.control.disconnect(link, rig.now);
         let link = rig.connect("first", &["node"], &Vec::from_iter(kept.then_some(id))).unwrap();
         assert_eq!(told(&mut rig, link), expected, "{acknowledged} {kept}");
+    }
+}
+
+#[test]
+fn a_launch_is_sent_ahead_once_and_only_where_its_attempt_is_new() {
+    for takes_launches in [true, false] {
+        let mut rig = Rig::new();
+        let ahead = |rig: &mut Rig| {
+            let launches = rig.control.take_effects().launches.into_iter();
+            Vec::from_iter(launches.map(|(_, facts)| facts.attempt.id.to_string()))
+        };
+        let greet = |rig: &mut Rig, link| {
+            let hello = Hello { takes_launches, ..Rig::hello("first", &["north", "south"]) };
+            rig.control.connect(LinkId(link), &Dialler::Own, hello, Vec::new(), rig.now).unwrap();
+        };
+        greet(&mut rig, 1);
+        assert!(ahead(&mut rig).is_empty());
+        for id in ["1-0-0-1", "2-0-0-1"] {
+            rig.control.submit(rig.candidate(JOB), rig.now).unwrap();
+            assert_eq!(ahead(&mut rig), Vec::from_iter(takes_launches.then_some(id)));
+        }
+        greet(&mut rig, 2);
+        assert!(ahead(&mut rig).is_empty());
     }
 }
 

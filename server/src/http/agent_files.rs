@@ -7,7 +7,7 @@ use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::routing::{get, put};
 use axum::{Extension, Json};
-use slotwise_api::agent::{Launch, MAX_LOG, MAX_OUTPUT, MAX_PIECE, RunAs, Stored};
+use slotwise_api::agent::{Launch, MAX_LOG, MAX_OUTPUT, MAX_PIECE, Stored};
 use slotwise_api::{ByteRange, ProblemCode};
 use slotwise_scheduler::Attempt;
 use slotwise_spec::InputSource;
@@ -44,7 +44,7 @@ async fn launch(
         let token = token.clone();
         let facts = app.control.call(move |control, _| {
             check_live(control, &token, id, |_| true)?;
-            control.launch_facts(id, &named).ok_or_else(|| gone(id))
+            control.launch_facts(id, &named).ok_or_else(|| Refusal::gone(id))
         });
         facts.await?
     };
@@ -53,21 +53,7 @@ async fn launch(
     if !named.is_empty() {
         facts = facts_with(named).await?;
     }
-    // The attempt may have run before, in the time that a restore has undone. Its agent has not
-    // started it, so whatever is stored under its name is from then.
-    if app.store.is_from_backup(id.run) {
-        app.blobs.delete(&Blob::Log(id)).await?;
-        app.blobs.delete(&Blob::Output(id)).await?;
-    }
-    let submitter = app.store.account(facts.run.user).await?.ok_or_else(|| gone(id))?;
-    let vault = app.vault(&submitter, facts.run.team).await?;
-    let launch = launch::describe(&facts, &submitter, &vault)?;
-    // Any task of the run counts: through a volume or an output, one can change what another runs.
-    let mut used = facts.run.job.workflow.tasks.iter().flat_map(|task| &task.credentials);
-    if used.any(|used| vault.is_personal(&used.name)) || launch.run_as != RunAs::Image {
-        app.store.mark_personal(id.run).await?;
-    }
-    Ok(Json(launch))
+    launch::issue(&app, &facts).await.map(Json)
 }
 
 async fn job_folder(
@@ -114,7 +100,7 @@ async fn input(
             check_whole(&app, &output, stored.remains.unwrap_or_default().output).await?;
             replies::blob(&app, output, range).await
         }
-        Some(stored) if !stored.attempt.counts() => Err(gone(stored.attempt.id)),
+        Some(stored) if !stored.attempt.counts() => Err(Refusal::gone(stored.attempt.id)),
         _ => Ok(Response::default()),
     }
 }
@@ -173,13 +159,9 @@ fn check_live(
     also: fn(&Attempt) -> bool,
 ) -> Result<Arc<RunInfo>> {
     let live = control.attempt(id).filter(|attempt| attempt.is_live() && also(attempt));
-    let run = live.and(control.run_info(id.run)).ok_or_else(|| gone(id))?;
+    let run = live.and(control.run_info(id.run)).ok_or_else(|| Refusal::gone(id))?;
     match control.is_current_token(id, token) {
         true => Ok(run),
         false => Err(access::sign_in_needed("that token ended with its node's credential")),
     }
-}
-
-fn gone(id: AttemptId) -> Refusal {
-    Refusal::new(ProblemCode::Gone, format!("attempt {id} no longer counts"))
 }

@@ -9,6 +9,7 @@ use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::routing::get;
+use futures_util::SinkExt;
 use slotwise_api::ProblemCode;
 use slotwise_api::agent::{
     AttemptReport, CONNECT_PATH, FromAgent, Hello, PING_INTERVAL, Phase, SILENCE_LIMIT, ToAgent,
@@ -21,14 +22,18 @@ use super::{Routes, Shared, access};
 use crate::app::App;
 use crate::audit_log::Asked;
 use crate::blobs::Blob;
-use crate::control::{Control, LinkId};
+use crate::control::{Control, LaunchFacts, LinkId};
 use crate::error::{Refusal, Result};
 use crate::joining::Dialler;
+use crate::launch;
+use crate::links::Outgoing;
 use crate::model::{Remains, Report};
 use crate::secrets::hash;
 
 /// Thousands of agents each hold one of these, and their messages are small.
 const READ_BUFFER: usize = 4096;
+/// In bytes. A connection keeps a buffer as large as the largest message that it has sent.
+const LARGEST_LAUNCH: usize = 8192;
 /// How long these may wait for a commit to share.
 const REPORT_PATIENCE: Duration = Duration::from_millis(10);
 const MEASUREMENT_PATIENCE: Duration = Duration::from_millis(50);
@@ -95,7 +100,7 @@ struct Connection {
 }
 
 impl Connection {
-    async fn serve(&mut self, mut outbox: Receiver<ToAgent>) -> Result<()> {
+    async fn serve(&mut self, mut outbox: Receiver<Outgoing>) -> Result<()> {
         // Boxed, like all that a connection seldom waits for, since its task is as large as the largest.
         Box::pin(self.greet()).await?;
         if self.dialler == Dialler::Own {
@@ -111,7 +116,10 @@ impl Connection {
             tokio::select! {
                 // What has arrived is read before the silence is judged, in case we were the slow one.
                 biased;
-                message = outbox.recv() => self.send(&message.ok_or_else(|| broken("the server hung up"))?).await?,
+                outgoing = outbox.recv() => match outgoing.ok_or_else(|| broken("the server hung up"))? {
+                    Outgoing::Message(message) => self.send(&message).await?,
+                    Outgoing::Launch(facts) => Box::pin(self.queue_launch(&facts)).await?,
+                },
                 message = receive(&mut self.socket) => {
                     if let Some(message) = message? {
                         Box::pin(self.take(message)).await?;
@@ -195,6 +203,22 @@ impl Connection {
             FromAgent::Hello(_) | FromAgent::Unknown => {}
         }
         Ok(())
+    }
+
+    /// It goes with the next message. An agent that is sent none asks, and so hears of any refusal.
+    async fn queue_launch(&mut self, facts: &LaunchFacts) -> Result<()> {
+        let id = facts.attempt.id;
+        if !launch::named_hosts(&facts.run, id.task).is_empty() {
+            return Ok(());
+        }
+        let Ok(launch) = launch::issue(&self.app, facts).await else { return Ok(()) };
+        let text = serde_json::to_string(&ToAgent::Launch { id, launch: launch.into() });
+        let text = text.map_err(broken)?;
+        if text.len() > LARGEST_LAUNCH || !self.app.links.is_open(self.link) {
+            return Ok(());
+        }
+        let queued = timeout(SILENCE_LIMIT, self.socket.feed(Message::text(text))).await;
+        queued.map_err(broken)?.map_err(broken)
     }
 
     async fn send(&mut self, message: &ToAgent) -> Result<()> {

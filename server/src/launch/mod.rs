@@ -1,5 +1,6 @@
 //! Spells out one attempt for its agent: tokens filled, credentials added, the platform applied.
 
+mod issue;
 mod peers;
 
 use std::cell::RefCell;
@@ -13,6 +14,7 @@ use slotwise_spec::{Delivery, FileContents, InputSource, Task};
 use slotwise_units::TaskIndex;
 use slotwise_units::{Priority, Seconds};
 
+pub use self::issue::issue;
 use self::peers::Peers;
 use crate::control::LaunchFacts;
 use crate::error::{Refusal, Result};

@@ -49,8 +49,10 @@ pub fn supervisors(site: &Site) -> Vec<Pid> {
 }
 
 fn await_no_leftovers(site: &Site, data: &str) {
+    assert!(site.path(data).join("attempts").is_dir());
     wait_for("the attempts' files to go", || {
-        let is_empty = |folder| fs::read_dir(site.path(data).join(folder)).unwrap().count() == 0;
+        let is_empty =
+            |folder| !fs::read_dir(site.path(data).join(folder)).is_ok_and(|it| it.count() > 0);
         ["attempts", "tasks", "trash"].into_iter().all(is_empty).then_some(())
     });
 }

@@ -1,6 +1,7 @@
 //! Everything that an agent needs to run one attempt. The server has decided all of it.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use slotwise_slots::{CoreId, NumaId};
@@ -59,6 +60,17 @@ pub struct Launch {
     pub run_as: RunAs,
     /// How long the command has between SIGTERM and SIGKILL when it is stopped.
     pub grace: Seconds,
+}
+
+impl fmt::Debug for Launch {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self { run, task, .. } = self;
+        formatter
+            .debug_struct("Launch")
+            .field("run", run)
+            .field("task", task)
+            .finish_non_exhaustive()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use slotwise_slots::{Machine, NodeRules};
 use slotwise_units::{AttemptId, Bytes, GpuUuid, NodeName, PoolName, Timestamp};
 
-use super::{AttemptSample, GpuProblem, NodeReadings, Totals, Volume};
+use super::{AttemptSample, GpuProblem, Launch, NodeReadings, Totals, Volume};
 use crate::Target;
 
 /// How often each side pings the other.
@@ -47,6 +47,11 @@ pub enum ToAgent {
         reason: String,
     },
     Desired(Desired),
+    /// May come just before the [`Desired`] that first lists an attempt, and spares the agent fetching it.
+    Launch {
+        id: AttemptId,
+        launch: Box<Launch>,
+    },
     Errand {
         id: u64,
         errand: Errand,
@@ -102,6 +107,9 @@ pub struct Hello {
     /// Only on a connection that was opened with a join token.
     #[serde(default)]
     pub joining: Option<Joining>,
+    /// Whether it has a use for [`ToAgent::Launch`].
+    #[serde(default)]
+    pub takes_launches: bool,
 }
 
 /// Asks for the join token to be exchanged for a credential, which the agent has made and stored.

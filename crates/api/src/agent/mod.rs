@@ -3,7 +3,7 @@
 //! The agent dials [`CONNECT_PATH`] with its credential as a bearer token, or with a join token
 //! while the server does not know that credential. Both sides then send JSON text messages.
 //! The server says which attempts should exist; the agent says which do. Every
-//! message may be repeated without harm. The socket carries control only: everything large goes
+//! message may be repeated without harm. Everything large goes
 //! over HTTP, by the routes in [`Resource`].
 
 mod health;

@@ -133,7 +133,8 @@ fn carry(mut agent: Socket, mut server: Socket, minutes: &Minutes) -> Result<(),
             minutes.add(&Step::Agent(message.clone()));
             server.send(Message::text(message.to_string()))?;
         }
-        if let Some(message) = poll(&mut server)? {
+        // The agent then fetches its launches, as it must any large one.
+        if let Some(message) = poll(&mut server)?.filter(|it| it["type"] != "launch") {
             minutes.add(&Step::Server(message.clone()));
             agent.send(Message::text(message.to_string()))?;
         }

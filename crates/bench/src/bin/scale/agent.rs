@@ -110,6 +110,8 @@ impl Agent {
             nodes: vec![self.offer.clone()],
             attempts: self.attempts.iter().map(report).collect(),
             joining: self.join_token.as_ref().map(|_| Joining { credential, drained: false }),
+            // Fetching each is the harder case for the server.
+            takes_launches: false,
         };
         send(&mut socket, &FromAgent::Hello(hello)).await?;
         match serde_json::from_str(socket.next().await.context("it hung up")??.to_text()?)? {
