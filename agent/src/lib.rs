@@ -20,6 +20,7 @@ mod files;
 mod health;
 mod housekeeping;
 pub mod kubernetes;
+mod lately;
 mod lines;
 mod offers;
 pub mod outbox;

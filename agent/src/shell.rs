@@ -23,6 +23,7 @@ use crate::dependencies::Cache;
 use crate::discovery::Sources;
 use crate::health::{self, Gpus};
 use crate::housekeeping::{self, Images};
+use crate::lately::Lately;
 use crate::offers::{advertised_address, offers};
 use crate::outbox::{Outbox, Senders, Urgency};
 use crate::rules::Watcher;
@@ -74,6 +75,7 @@ pub async fn run(config: Config) -> Result<Infallible, Error> {
         address,
         simulated_gpus,
         gpus,
+        pinnable: Lately::default(),
         samples,
     };
     let context = Arc::new(context);

@@ -43,11 +43,11 @@ impl Worker {
     pub(super) fn fit_pinning(&self, grant: &mut Grant) {
         let root = Path::new("/");
         let real = self.context.simulated_gpus.is_none();
-        let Some(allowed) = real.then(|| Allowed::under(root).ok()).flatten() else {
+        let look = || real.then(|| Some((Allowed::under(root).ok()?, numa_nodes(root)))).flatten();
+        let Some((allowed, nodes)) = &*self.context.pinnable.get(look) else {
             (grant.cores, grant.numa) = Default::default();
             return;
         };
-        let nodes = numa_nodes(root);
         let usable = nodes.iter().filter(|it| !it.memory.is_zero() && allowed.has_memory_on(it.id));
         // Cores and memory can go offline, and the agent's cpuset can shrink, after they were offered.
         grant.cores.retain(|core| allowed.cores.contains(core));
@@ -57,7 +57,7 @@ impl Worker {
             usable.filter(|it| !bound || it.cores.is_empty() || grant.numa.contains(&it.id));
         grant.numa = wanted.map(|node| node.id).collect();
         if grant.cores.is_empty() {
-            grant.cores = allowed.cores;
+            grant.cores.clone_from(&allowed.cores);
         }
         let has_all_memory =
             nodes.iter().all(|it| it.memory.is_zero() || grant.numa.contains(&it.id));

@@ -66,8 +66,9 @@ impl Worker {
     pub(super) async fn dismiss_installer(&self) {
         let place = self.place.installer();
         if place.records.exists() {
-            Supervisor::at(&place.records).wait(async {}, || self.log.has_grown()).await;
-            self.context.runtime.settle(&place).await;
+            let supervisor = Supervisor::at(&place.records);
+            let outcome = supervisor.wait(async {}, || self.log.has_grown()).await;
+            self.context.runtime.settle(&place, &outcome).await;
             self.context.runtime.release(&place).await;
             let _ =
                 blocking(move || remove_tree(&place.root).and(remove_tree(&place.records))).await;

@@ -16,14 +16,16 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use slotwise_api::agent::{AttemptSample, Ending, Fault, Launch, Phase};
-use slotwise_slots::Gpu;
+use slotwise_slots::{Gpu, NumaNode};
 use slotwise_units::{AttemptId, GpuUuid};
 use tokio::sync::{mpsc, watch};
 
 use crate::dependencies::Cache;
+use crate::discovery::Allowed;
 use crate::error::{Failure, OrFail};
 use crate::health::Gpus;
 use crate::housekeeping::Images;
+use crate::lately::Lately;
 use crate::runtime::{Progress, Runtime};
 use crate::server::{Routes, Server};
 use crate::state::{Life, Order, preparing};
@@ -47,6 +49,8 @@ pub struct Context {
     pub simulated_gpus: Option<Vec<Gpu>>,
     /// `None` where the node is simulated, or its runtime cannot give out GPUs.
     pub gpus: Option<Gpus>,
+    /// The cores and memory that tasks can be given, where they are known.
+    pub pinnable: Lately<Option<(Allowed, Vec<NumaNode>)>>,
     pub samples: mpsc::Sender<AttemptSample>,
 }
 
@@ -248,7 +252,7 @@ impl Worker {
             self.log.has_grown();
         };
         let outcome = self.supervisor.wait(stop, news).await;
-        self.context.runtime.settle(&self.place).await;
+        self.context.runtime.settle(&self.place, &outcome).await;
         Outcome { failure: verdict.or(outcome.failure), ..outcome }
     }
 }

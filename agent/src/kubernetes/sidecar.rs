@@ -22,6 +22,7 @@ use crate::attempt::{self, Context};
 use crate::dependencies::Cache;
 use crate::errands;
 use crate::housekeeping::Images;
+use crate::lately::Lately;
 use crate::runtime::Runtime;
 use crate::runtime::pod::{Neighbour, first, hosts, tools};
 use crate::server::Server;
@@ -99,6 +100,7 @@ async fn attend(id: AttemptId) -> io::Result<Ending> {
         address: env::var(ADDRESS_VARIABLE).unwrap_or_default(),
         simulated_gpus: None,
         gpus: None,
+        pinnable: Lately::default(),
         store,
         server,
         samples,

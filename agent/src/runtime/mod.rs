@@ -27,6 +27,7 @@ use crate::error::Failure;
 use crate::files::selection::{Piece, Selection};
 use crate::files::{Access, Folder, pipe};
 use crate::store::{Place, Store};
+use crate::supervisor::Outcome;
 use crate::{Config, Error, RuntimeChoice, blocking};
 pub use account::Account;
 use docker::Engine;
@@ -207,11 +208,12 @@ impl Runtime {
     }
 
     /// Makes sure that the command has ended, and that the agent can read what it wrote.
-    pub async fn settle(&self, place: &Place) {
+    pub async fn settle(&self, place: &Place, outcome: &Outcome) {
+        let is_lost = outcome.failure.as_ref().is_some_and(|failure| failure.fault == Fault::Lost);
         match self {
-            Self::Process(processes) => processes.settle(place).await,
+            Self::Process(processes) if is_lost => processes.settle(place).await,
             Self::Docker(engine) => engine.settle(place).await,
-            Self::Pod(_) => {}
+            Self::Process(_) | Self::Pod(_) => {}
         }
     }
 

@@ -33,6 +33,7 @@ use super::{Account, Base, Bind, GivenFile, Layout, Workload};
 use crate::discovery::Sources;
 use crate::error::{Failure, OrFail};
 use crate::files::{Access, Folder};
+use crate::lately::Lately;
 use crate::store::{Place, Store};
 use crate::{Config, Error, THIS_PROGRAM, blocking};
 pub use cgroup::Cgroups;
@@ -58,6 +59,8 @@ pub struct Processes {
     interpreters: Interpreters,
     hidden: Vec<PathBuf>,
     hardware: Sources,
+    has_device_files: Lately<bool>,
+    python_id: Lately<String>,
     pub spares: Spares,
 }
 
@@ -84,7 +87,17 @@ impl Processes {
         let cgroups = Cgroups::find(Path::new("/"), config.max_processes);
         let hardware = Sources::from_environment();
         let spares = Spares::new(store.spares());
-        Ok(Self { remedy, cgroups, interpreters, hidden, hardware, spares })
+        let (has_device_files, python_id) = Default::default();
+        Ok(Self {
+            remedy,
+            cgroups,
+            interpreters,
+            hidden,
+            hardware,
+            has_device_files,
+            python_id,
+            spares,
+        })
     }
 
     pub fn remedy(&self) -> Option<&str> {
@@ -129,7 +142,7 @@ impl Processes {
         let given_away = account.as_ref().filter(|_| agent.is_root());
         let access = given_away.map_or(Access::Agent, Account::access);
         Ok(Base {
-            id: self.interpreters.python_id(),
+            id: self.python_id.get(|| self.interpreters.python_id()).to_string(),
             environment,
             workdir: "/".into(),
             access,
@@ -221,7 +234,8 @@ impl Processes {
         hidden.extend(
             launch.volume.iter().filter_map(|it| Path::new(it.root.as_ref()?).canonicalize().ok()),
         );
-        let gpu_files = workload.gpu_files.clone().filter(|_| self.hardware.has_device_files());
+        let has_device_files = self.has_device_files.get(|| self.hardware.has_device_files());
+        let gpu_files = workload.gpu_files.clone().filter(|_| *has_device_files);
         let (root, shared_memory) = (layout.root.clone(), launch.grant.memory);
         Ok(Mounts { root, is_reused: layout.is_reused, binds, hidden, gpu_files, shared_memory })
     }

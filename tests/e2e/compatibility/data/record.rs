@@ -73,13 +73,17 @@ pub fn record(release: &Path) {
     Outcome::of(tar.current_dir(site.path(""))).expect_status(0);
 }
 
-/// Its cgroups' names, and the mount points that stand for its top folders.
+/// Its cgroups' names, its hosts, and the mount points that stand for its top folders.
 fn forget_this_machine(site: &Site) {
     rewrite_attempts(site, |text| {
         let parts = text.split('"').map(|it| if it.starts_with("/sys/") { "/gone" } else { it });
         Vec::from_iter(parts).join("\"")
     });
-    for path in of_attempts(site, "tasks", "root").iter().filter(|path| !path.ends_with("osmo")) {
+    let within = |part| ["tasks", "spares"].map(|folder| of_attempts(site, folder, part)).concat();
+    let hosts = within("").into_iter().filter(|path| !path.ends_with("root"));
+    for path in
+        &Vec::from_iter(within("root").into_iter().filter(|it| !it.ends_with("osmo")).chain(hosts))
+    {
         fs::remove_dir_all(path).or_else(|_| fs::remove_file(path)).unwrap();
     }
 }
