@@ -13,7 +13,7 @@ use super::samples::Sampler;
 use crate::discovery::{Allowed, numa_nodes};
 use crate::error::Failure;
 use crate::health::Gpus;
-use crate::runtime::Progress;
+use crate::runtime::{Progress, Runtime};
 use crate::store::Store;
 use crate::supervisor::{Outcome, Supervisor, Usage};
 
@@ -61,8 +61,9 @@ impl Worker {
         }
         let has_all_memory =
             nodes.iter().all(|it| it.memory.is_zero() || grant.numa.contains(&it.id));
-        // A cpuset of the whole machine would keep the task from nothing.
-        if has_all_memory && allowed.online == Some(grant.cores.len()) {
+        let is_whole_machine = has_all_memory && allowed.online == Some(grant.cores.len());
+        // Such a cpuset would keep the task from nothing. Beside a container's cost, its own is none.
+        if is_whole_machine && matches!(self.context.runtime, Runtime::Process(_)) {
             (grant.cores, grant.numa) = Default::default();
         }
     }
