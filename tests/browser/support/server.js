@@ -17,6 +17,8 @@ export class Server {
   link = "";
   /** @type {import("node:child_process").ChildProcess | undefined} */
   #process;
+  /** @type {import("node:child_process").ChildProcess[]} */
+  #agents = [];
 
   /**
    * After a `kill`, it comes back at the same address.
@@ -63,7 +65,9 @@ export class Server {
     const machine = join(this.folder, "machine.yaml");
     writeFileSync(machine, `{name: fresh, cpu: 4, memory: 8Gi, gpus: {count: ${gpus}, model: NVIDIA L4}}`);
     const more = ["--runtime", "process", "--machine", machine, "--data", join(this.folder, "fresh")];
-    return spawn(process.env.SLOTWISE ?? "", [...command.split(" ").slice(1), ...more], { stdio: "ignore" });
+    const agent = spawn(process.env.SLOTWISE ?? "", [...command.split(" ").slice(1), ...more], { stdio: "ignore" });
+    this.#agents.push(agent);
+    return agent;
   }
 
   /** @param {NodeJS.Signals} signal */
@@ -85,6 +89,8 @@ export class Server {
       // Tasks outlive their server, by design.
       if (this.token) await this.cancelAll();
     } finally {
+      // One that is still there would write in the folder while it is removed.
+      for (const agent of this.#agents.splice(0)) if (agent.kill("SIGKILL")) await once(agent, "exit");
       await this.kill("SIGTERM");
       rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
     }
