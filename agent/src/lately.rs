@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-/// A task can take far longer than this from its preparation to its start, so it never had better.
+/// Far more time can pass between a task's preparation and its start, so a fresher look is no safer.
 const GOOD_FOR: Duration = Duration::from_millis(250);
 
 pub struct Lately<T>(Mutex<Option<(Instant, Arc<T>)>>);

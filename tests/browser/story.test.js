@@ -97,18 +97,16 @@ async function submit(member, text, verdict) {
 
 test("an admin sets up an empty server, and a newcomer's run starts as the what-if said", async (context) => {
   const [server, browser, hold] = [new Server(), await launch(), await gate()];
-  /** @type {import("node:child_process").ChildProcess | undefined} */
-  let agent;
   context.after(async () => {
     await browser.close();
-    await server.stop().finally(() => agent?.kill());
+    await server.stop();
   });
   await server.run(["server"]);
   const person = async () => new Tab(await browser.newPage({ viewport: { width: 1360, height: 860 } }), server);
   const [admin, member] = [await person(), await person()];
 
   await becomeTheFirstAdmin(admin);
-  agent = server.paste(await createAPool(admin), 4);
+  server.paste(await createAPool(admin), 4);
   await shareItBetweenTwoTeams(admin);
   await invite(admin, member);
 
